@@ -68,7 +68,7 @@ def nsl_kdd():
 
 def kdd99():
     train, test = read("kdd99/kddcup.data_10_percent.gz"), read("kdd99/corrected.gz")
-    verdicts = Screening(fs.train(train, classes="category")).judge(test)
+    verdicts = Screening(fs.train(train, classes="category")).score(test)
     attack, rows = test.is_attack, TrainingSet.of(train, categories=True)
     names = [*rows.classes, "unknown"]
 
@@ -198,7 +198,7 @@ def quiet_day():
         hours, detector = (times.max() - middle) / 3600, fs.train(train)
         for budget in (0.01, 0.002):
             moved = detector.with_false_alarms(budget)
-            alerts, flagged = len(fs.alerts(moved, test)), Screening(moved).judge(test).flagged
+            alerts, flagged = len(fs.alerts(moved, test)), Screening(moved).score(test).flagged
             counts = (str(alerts), f"{hours:.1f}", f"{alerts * 24 / hours:.0f}")
             yield [name, f"{len(train):,}", budget, flagged.mean(), *counts]
 
@@ -256,7 +256,7 @@ def with_hidden_attacks(train, whole, place, seed):
 
 def judge(detector, test):
     """The scores and verdicts of the labelled records."""
-    verdicts = Screening(detector).judge(test)
+    verdicts = Screening(detector).score(test)
     return verdicts.score[test.is_labelled], verdicts.flagged[test.is_labelled]
 
 

@@ -1,5 +1,7 @@
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -38,5 +40,23 @@ def flowsieve(capsys):
     def command(*arguments):
         status = run([str(argument) for argument in arguments])
         return SimpleNamespace(status=status, **capsys.readouterr()._asdict())
+
+    return command
+
+
+@pytest.fixture(scope="session")
+def process():
+    """Run a command line as users do, in a new process: its exit status, output and errors."""
+
+    def command(*arguments, env=None, timeout=600, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", "flowsieve", *map(str, arguments)],
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            **options,
+        )
+        return SimpleNamespace(status=done.returncode, out=done.stdout, err=done.stderr)
 
     return command

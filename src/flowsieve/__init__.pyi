@@ -1,8 +1,13 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 
-from flowsieve.detector.detector import Detector as Detector
-from flowsieve.detector.detector import load as load
-from flowsieve.detector.training import train as train
+from flowsieve.api.detection import alerts as alerts
+from flowsieve.api.detector import Detector as Detector
+from flowsieve.api.detector import load as load
+from flowsieve.api.detector import train as train
+from flowsieve.api.studies import compare as compare
+from flowsieve.api.studies import inspect as inspect
+from flowsieve.api.studies import reproduce as reproduce
+from flowsieve.api.studies import select as select
 from flowsieve.features.encoder import RecordEncoder as RecordEncoder
 from flowsieve.learn.classifiers.perceptron_kernel import (
     PerceptronKernelClassifier as PerceptronKernelClassifier,
@@ -21,16 +26,11 @@ from flowsieve.learn.selection.elimination import RankedElimination as RankedEli
 from flowsieve.learn.selection.gain_ratio import GainRatioSelector as GainRatioSelector
 from flowsieve.learn.selection.relief import ReliefF as ReliefF
 from flowsieve.learn.svm.classifier import HybridSVC as HybridSVC
-from flowsieve.monitor.monitor import alerts as alerts
 from flowsieve.readers.reading import read as read
 from flowsieve.records.errors import InputError as InputError
 from flowsieve.records.errors import InputWarning as InputWarning
 from flowsieve.records.records import Records as Records
-from flowsieve.studies.compare import compare as compare
 from flowsieve.studies.datasets import download as download
-from flowsieve.studies.inspection import inspect as inspect
-from flowsieve.studies.reproduce import reproduce as reproduce
-from flowsieve.studies.select import select as select
 from flowsieve.validation.result import Result as Result
 from flowsieve.views.charts import plot as plot
 from flowsieve.views.report import report as report

@@ -5,7 +5,7 @@ import pytest
 import flowsieve as fs
 from flowsieve.detector.sample import draw_sample
 from flowsieve.detector.threshold import Calibration
-from flowsieve.methods.contract import decide_in_blocks
+from flowsieve.methods.contract import score_in_blocks
 from flowsieve.methods.registry import METHODS
 from tests.samples import planted, planted_frame
 
@@ -51,7 +51,7 @@ def test_undoing_the_reasons_lowers_the_score_more_than_undoing_the_rest(detecto
 
     def mean_score(undone):
         changed = np.where(undone, detector.usual.typical, matrix)
-        return decide_in_blocks(detector.model, changed).score.mean()
+        return score_in_blocks(detector.model, changed).score.mean()
 
     assert mean_score(stated) < mean_score(~stated)
 

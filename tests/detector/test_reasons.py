@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import flowsieve as fs
-from flowsieve.detector.blame import NONE, culprits, plainest_first
+from flowsieve.detector.attribution import NONE, culprits, plainest_first
 from flowsieve.detector.reasons import Usual, word_reasons
 from flowsieve.detector.screening import Screening
 from flowsieve.features.encoding import Encoding, Feature
@@ -19,13 +19,13 @@ def test_undoing_an_alert_s_reasons_lowers_its_score_more_than_undoing_the_rest(
     detector = fs.train(fs.read(simulate_day(0, 2_000)), method)
     write_zeek_log(simulate_day(1, 2_000), log := tmp_path / "conn.log")
     alerts = fs.alerts(detector, fs.read(log))
-    worst = Screening(detector).judge(fs.read(log)).take(alerts["row"].to_numpy() - 1)
+    worst = Screening(detector).score(fs.read(log)).take(alerts["row"].to_numpy() - 1)
     assert worst.reasons(np.arange(len(alerts))).equals(alerts["reasons"])
     blamed = culprits(detector.model, worst.matrix, detector.usual.typical)
     stated = (blamed[:, :, None] == np.arange(len(detector.features))).any(axis=1)
 
     def scores(undone):
-        return detector.model.decide(np.where(undone, detector.usual.typical, worst.matrix)).score
+        return detector.model.score(np.where(undone, detector.usual.typical, worst.matrix)).score
 
     assert alerts["reasons"].list.len().to_list() == stated.sum(axis=1).tolist()
     assert scores(stated).mean() < min(scores(~stated).mean(), worst.score.mean())
@@ -34,7 +34,7 @@ def test_undoing_an_alert_s_reasons_lowers_its_score_more_than_undoing_the_rest(
 class Product(Model):
     """Once the first feature is reset, resetting the second raises the score again."""
 
-    def decide(self, matrix):
+    def score(self, matrix):
         first, second = matrix.T
         return Decision(first * (2 + second) - (1 - first) * second, np.ones(len(matrix), int))
 

@@ -27,7 +27,7 @@ def days():
 
 
 def test_known_attacks_are_named_and_a_new_one_is_unknown(days):
-    verdicts = Screening(fs.train(days[0], classes="category")).judge(days[1])
+    verdicts = Screening(fs.train(days[0], classes="category")).score(days[1])
     said = verdicts.category.to_numpy()
     assert np.mean(said[is_kind(days[1], "port_scan")] == "simulated_port_scan") > 0.95
     assert np.mean(said[is_kind(days[1], "dns_tunnel")] == "unknown") > 0.6
@@ -39,7 +39,7 @@ def test_clean_unlabelled_traffic_is_kept_whole_and_meets_the_budget(days, budge
     detector = fs.train(unlabelled(days[0].take(~days[0].is_attack)), false_alarms=budget)
     assert not any("look like attacks" in warning for warning in detector.summary.warnings)
     assert any("assumed" in note for note in detector.summary.notes)
-    later = Screening(detector).judge(days[1].take(~days[1].is_attack))
+    later = Screening(detector).score(days[1].take(~days[1].is_attack))
     assert budget / 3 < later.flagged.mean() < budget * 2
 
 
@@ -56,7 +56,7 @@ def test_a_hidden_scan_is_not_learned_as_normal(days, scattered):
         test = fs.read(pl.concat([normal, scan.with_columns(pl.col("ts") + 7)]).sort("ts"))
 
     def found(**settings):
-        flagged = Screening(fs.train(dirty, **settings)).judge(test).flagged
+        flagged = Screening(fs.train(dirty, **settings)).score(test).flagged
         return flagged[is_kind(test, "port_scan")].mean()
 
     training = fs.train(dirty).training
@@ -80,14 +80,14 @@ def test_tiny_constant_and_extreme_inputs_give_finite_scores(columns):
     frame = pl.DataFrame(columns, strict=False)
     detector = fs.train(fs.read(frame), classes="category", include=["a"])
     wild = pl.concat([frame.with_columns(a=value) for value in (0.0, 1e308, -1e308)])
-    assert np.isfinite(Screening(detector).judge(fs.read(wild)).score).all()
+    assert np.isfinite(Screening(detector).score(fs.read(wild)).score).all()
 
 
 def test_the_seed_fixes_the_model_whatever_the_threads(monkeypatch):
     scores = []
     for threads in "12":
         monkeypatch.setenv("FLOWSIEVE_THREADS", threads)
-        scores.append(Screening(fs.train(planted(3000))).judge(planted(5000, seed=1)).score)
+        scores.append(Screening(fs.train(planted(3000))).score(planted(5000, seed=1)).score)
     assert np.array_equal(*scores)
 
 
@@ -95,5 +95,5 @@ def test_moved_features_are_named_and_steady_ones_are_not():
     detector, later = fs.train(planted()), planted_frame(seed=1)
     for frame, moved in ((later, []), (later.with_columns(pl.col("packets") * 1000), ["packets"])):
         screening = Screening(detector)
-        screening.judge(fs.read(frame))
+        screening.score(fs.read(frame))
         assert screening.drift.moved() == moved

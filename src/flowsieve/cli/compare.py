@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs, make_folder
 
 
 def compare(
@@ -47,8 +48,8 @@ def compare(
     """
     exports = [export / "folds.csv", export / "predictions.csv"] if export else []
     if export:
-        shared.make_folder(export)
-    shared.check_outputs([showing.report, *exports], [*files, *test])
+        make_folder(export)
+    check_outputs([showing.report, *exports], [*files, *test])
     with shared.working(threads):
         from flowsieve.records.records import join_batches
         from flowsieve.studies import compare as study

@@ -4,6 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import make_folder
 
 ALERTS_SHOWN = 4
 
@@ -20,7 +21,7 @@ def demo(
 
     Example: flowsieve demo --out my-demo
     """
-    shared.make_folder(out)
+    make_folder(out)
     with shared.working(threads):
         from flowsieve.runtime.progress import announce
         from flowsieve.studies.demo import run_demo

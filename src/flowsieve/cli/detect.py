@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs
 from flowsieve.records.errors import InputError
 from flowsieve.runtime.threads import limit_threads
 
@@ -55,7 +56,7 @@ def detect(
     """
     if everything and format not in ("csv", "jsonl"):
         raise InputError("--all lists every record, so it needs --format csv or --format jsonl.")
-    shared.check_outputs([output, state, report], [model, allow, *files])
+    check_outputs([output, state, report], [model, allow, *files])
     if threads:
         limit_threads(threads)
     # The reading thread makes many short calls, and by default would wait 5 ms after each.
@@ -72,8 +73,8 @@ def detect(
     )
     # The spinner ends here, or it would draw over verdicts that go to the same terminal.
     with shared.working(threads):
+        from flowsieve.alerting.allow import read_rules
         from flowsieve.detector.detector import load
-        from flowsieve.monitor.allow import read_rules
         from flowsieve.monitor.checkpoint import Checkpoint
         from flowsieve.monitor.monitor import Monitor
         from flowsieve.monitor.running import run_live, run_once

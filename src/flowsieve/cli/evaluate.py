@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs
 
 
 def evaluate(
@@ -19,7 +20,7 @@ def evaluate(
 
     Example: flowsieve evaluate kdd.model KDDTest+.txt --report kdd.html
     """
-    shared.check_outputs([showing.report], [model, *files])
+    check_outputs([showing.report], [model, *files])
     with shared.working(threads):
         from flowsieve.detector.detector import load
         from flowsieve.records.labels import name_key

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs
 from flowsieve.records.errors import InputError
 
 
@@ -23,7 +24,7 @@ def extract(
 
     Example: flowsieve extract office.pcap -o office.csv
     """
-    shared.check_outputs([output], files)
+    check_outputs([output], files)
     is_pipe = output.exists() and not output.is_file()
     if output.suffix.lower() not in (".csv", ".parquet") and not is_pipe:
         raise InputError(f"Cannot write {output}: its name must end in .csv or .parquet.")

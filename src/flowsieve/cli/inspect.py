@@ -1,4 +1,5 @@
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs
 
 
 def inspect(
@@ -13,7 +14,7 @@ def inspect(
 
     Example: flowsieve inspect conn.log
     """
-    shared.check_outputs([showing.report], files)
+    check_outputs([showing.report], files)
     with shared.working(threads):
         from flowsieve.studies import inspection
 

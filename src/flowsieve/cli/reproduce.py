@@ -4,6 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs
 
 
 def reproduce(
@@ -28,7 +29,7 @@ def reproduce(
 
     Example: flowsieve reproduce som-network --report som.html
     """
-    shared.check_outputs([showing.report], data)
+    check_outputs([showing.report], data)
     with shared.working(threads):
         from flowsieve.studies import reproduce as study
 

@@ -3,6 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs
 
 
 def select(
@@ -26,7 +27,7 @@ def select(
     Example: flowsieve select KDDTrain+.txt --selector gain-ratio --set features=8
     """
     pairs = shared.split_settings(settings)
-    shared.check_outputs([showing.report], files)
+    check_outputs([showing.report], files)
     with shared.working(threads):
         from flowsieve.studies import select as study
 

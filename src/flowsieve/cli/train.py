@@ -4,6 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
+from flowsieve.cli.outputs import check_outputs
 
 
 def train(
@@ -29,7 +30,7 @@ def train(
     Example: flowsieve train KDDTrain+.txt --method ehk-svm -o kdd.model
     """
     pairs = shared.split_settings(settings)
-    shared.check_outputs([output, showing.report], [*files, *pairs.values()])
+    check_outputs([output, showing.report], [*files, *pairs.values()])
     with shared.working(threads):
         from flowsieve.detector import training
 

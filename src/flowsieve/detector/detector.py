@@ -94,7 +94,7 @@ class Detector:
         screening = Screening(self)
         options = ReadOptions(strict_labels=False, columns=self.columns)
         records = join_batches(as_batches(records, options))
-        table = screening.judge(records).table(everything=True, reasons=reasons)
+        table = screening.score(records).table(everything=True, reasons=reasons)
         _warn(screening.warnings())
         return table
 

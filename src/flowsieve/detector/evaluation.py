@@ -18,7 +18,7 @@ from flowsieve.validation.scorecard_exhibits import scorecard_exhibits
 
 def judge_labelled(screening: Screening, batches: Iterable[Records]) -> pl.DataFrame:
     """The `outcomes` of a whole run."""
-    return pl.concat(map(_outcomes, map(screening.judge, batches)))
+    return pl.concat(map(_outcomes, map(screening.score, batches)))
 
 
 def _outcomes(verdicts: Verdicts) -> pl.DataFrame:
@@ -31,7 +31,7 @@ def evaluate(screening: Screening, batches: Iterable[Records]) -> Result:
     parts = []
 
     def labelled() -> Iterator[Records]:
-        for verdicts in map(screening.judge, batches):
+        for verdicts in map(screening.score, batches):
             check_same_normal(detector.normal, verdicts.records)
             parts.append(_outcomes(verdicts))
             yield verdicts.records.take(verdicts.records.is_labelled)

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from flowsieve.detector.blame import culprits, plainest_first
+from flowsieve.detector.attribution import culprits, plainest_first
 from flowsieve.detector.drift import Drift
 from flowsieve.detector.preparation import reading_warnings
 from flowsieve.detector.reasons import word_reasons
 from flowsieve.features.windows.stream import WindowStream
-from flowsieve.methods.contract import UNKNOWN, decide_in_blocks
+from flowsieve.methods.contract import UNKNOWN, score_in_blocks
 from flowsieve.records import connections
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import SKIPPED, Records
@@ -102,7 +102,7 @@ class Screening:
         self._first_skipped = SKIPPED.to_frame()
         self._latest: Records | None = None
 
-    def judge(self, batch: Records, choose: Callable[[Records], Records] | None = None) -> Verdicts:
+    def score(self, batch: Records, choose: Callable[[Records], Records] | None = None) -> Verdicts:
         """`choose` keeps some of the records, once all of them have counted in the windows."""
         detector, records = self.detector, self.windows(batch)
         records = choose(records) if choose else records
@@ -113,7 +113,7 @@ class Screening:
             return Verdicts(detector, records, matrix, np.zeros(0), np.zeros(0, int), no_excuse)
         self._check_columns(records)
         matrix = detector.encoding.matrix(records.table)
-        decision = decide_in_blocks(detector.model, matrix)
+        decision = score_in_blocks(detector.model, matrix)
         blank = records.table.select(
             pl.all_horizontal(pl.col(name).is_null() for name in detector.encoding.inputs)
         )

@@ -14,7 +14,7 @@ from flowsieve.detector.preparation import ignored_exhibit, labelled_rows, prepa
 from flowsieve.detector.reasons import Usual, amount
 from flowsieve.detector.sample import Sample
 from flowsieve.detector.threshold import Calibration, check_budget
-from flowsieve.methods.contract import Method, TrainingSet, decide_in_blocks
+from flowsieve.methods.contract import Method, TrainingSet, score_in_blocks
 from flowsieve.methods.registry import find_method
 from flowsieve.methods.settings import make_settings
 from flowsieve.records.errors import InputError
@@ -115,7 +115,7 @@ def fit_detector(
         rows.matrix[drawn[rows.target[drawn] <= 0][:PROFILE_ROWS]], fitted.features, axis=1
     )
     benchmark = normal[:IN_SAMPLE_ROWS] if held is None else encoding.matrix(held.table)
-    calibration = Calibration.of(decide_in_blocks(fitted.model, benchmark).score, held is not None)
+    calibration = Calibration.of(score_in_blocks(fitted.model, benchmark).score, held is not None)
     training = {
         "method": name,
         "format": records.schema.format,

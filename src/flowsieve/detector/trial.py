@@ -20,7 +20,7 @@ def try_out(detector: "Detector") -> None:
     replace(detector).summary  # noqa: B018 (fails if a field is missing)
     encoding, usual = detector.encoding, detector.usual
     matrix = _made_up_rows(encoding)
-    decision = detector.model.decide(matrix)
+    decision = detector.model.score(matrix)
     Drift(detector.spread, detector.features).add(matrix)
     texts = [detector.method, detector.family, detector.format, *detector.classes]
     texts += [*detector.attacks_seen, detector.label or "", detector.normal or ""]

@@ -13,7 +13,7 @@ from flowsieve.learn.classifiers.boosting import BoostedTrees
 from flowsieve.learn.novelty.centres import Centres
 from flowsieve.learn.novelty.profile import fit_profile
 from flowsieve.learn.novelty.rarity import Rarity
-from flowsieve.methods.auto_suspects import find_suspects
+from flowsieve.methods.contamination import find_suspects
 from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
@@ -62,7 +62,7 @@ class AutoModel(Model):
     known: KnownAttacks | None
     unknown_class: int
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         score = self.rarity(_novelty(self.profile, matrix))
         attack_class = np.full(len(matrix), self.unknown_class)
         if self.known is not None:

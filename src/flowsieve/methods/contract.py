@@ -84,17 +84,17 @@ class Model(ABC):
     """A fitted method. Its class, and those of its parts, are listed in `detector.kinds`."""
 
     @abstractmethod
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         """Judge rows that hold just the `Fitted.features`. No row's answer depends on another."""
 
-    def blame(self, matrix: np.ndarray) -> np.ndarray | None:
+    def attribution(self, matrix: np.ndarray) -> np.ndarray | None:
         """How much each feature raised each row's score, if the model has a quick way to tell."""
         return None
 
 
-def decide_in_blocks(model: Model, matrix: np.ndarray, block: int = 131_072) -> Decision:
+def score_in_blocks(model: Model, matrix: np.ndarray, block: int = 131_072) -> Decision:
     """Bounds the memory that one-hot columns and distances take."""
-    parts = [model.decide(matrix[start : start + block]) for start in range(0, len(matrix), block)]
+    parts = [model.score(matrix[start : start + block]) for start in range(0, len(matrix), block)]
     scores, classes = zip(*((part.score, part.attack_class) for part in parts), strict=True)
     return Decision(np.concatenate(scores), np.concatenate(classes))
 

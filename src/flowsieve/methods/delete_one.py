@@ -45,9 +45,9 @@ class OneAgainstRest(Model):
     svms: list[SvmModel]
     columns: list[np.ndarray]
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         scores = [
-            svm.decide(matrix.take(columns, axis=1)).score
+            svm.score(matrix.take(columns, axis=1)).score
             for svm, columns in zip(self.svms, self.columns, strict=True)
         ]
         return Decision.from_class_scores(np.column_stack(scores) if scores[1:] else scores[0])
@@ -58,7 +58,7 @@ class OneNetwork(Model):
     encoding: Encoding
     network: NetworkClassifier
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         wide = self.encoding.one_hot(matrix)
         return Decision.from_class_scores(self.network.decision_function(wide))
 

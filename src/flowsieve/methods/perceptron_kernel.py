@@ -94,7 +94,7 @@ class PerceptronKernelModel(Model):
     """Positions among the candidates."""
     ensemble: PerceptronKernelClassifier
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         encoding = Encoding(self.candidates.features).subset(self.kept)
         inputs = encoding.one_hot(self.candidates.matrix(matrix).take(self.kept, axis=1))
         return Decision.from_class_scores(self.ensemble.outputs(inputs))

@@ -55,13 +55,13 @@ class RulesThenSvm(Model):
     svm: SvmModel
     svm_features: np.ndarray
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         matched = first_match(self.rules, matrix)
         sureness = np.append(self.sureness, 0)[matched]
         label = np.array([*(rule.label for rule in self.rules), 0])[matched]
         score, attack_class = np.where(label > 0, 1, -1) * (1 + sureness), np.maximum(label, 1)
         if (left := sureness == 0).any():
-            by_svm = self.svm.decide(matrix[left].take(self.svm_features, axis=1))
+            by_svm = self.svm.score(matrix[left].take(self.svm_features, axis=1))
             score[left] = by_svm.score / (1 + np.abs(by_svm.score))
             attack_class[left] = by_svm.attack_class
         return Decision(score, attack_class)

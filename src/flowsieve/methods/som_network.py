@@ -76,7 +76,7 @@ class SomNetworkModel(Model):
     symbols: Symbols
     classifier: SOMNetworkClassifier
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         return Decision.from_class_scores(self.classifier.outputs(self.symbols.numbers(matrix)))
 
 
@@ -88,7 +88,7 @@ class MapModel(Model):
     som: SelfOrganizingMap
     usual_distance: float
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         distances = -self.som.score_samples(self.symbols.numbers(matrix)).astype(np.float64)
         return Decision.from_class_scores(distances - self.usual_distance)
 

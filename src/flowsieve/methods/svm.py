@@ -189,7 +189,7 @@ class SvmModel(Model):
         namer = fit_svm(training.take(attacks), tuned) if len(training.classes) > 2 else None
         return cls(training.encoding, detector, namer)
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         wide = self.encoding.one_hot(matrix)
         score = self.detector.decision_function(wide).astype(np.float64)
         if self.namer is None:

@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from flowsieve.alerting.allow import Rule, first_matches, read_rules
 from flowsieve.detector.detector import Detector
 from flowsieve.detector.screening import Screening, Verdicts
 from flowsieve.monitor.alerting import Alerting, News
-from flowsieve.monitor.allow import Rule, first_matches, read_rules
 from flowsieve.monitor.endpoints import endpoints
 from flowsieve.monitor.overview import Overview, alert_table
 from flowsieve.readers.checks import InputChecks
@@ -40,11 +40,11 @@ class Monitor:
         self._overview = Overview([rule.text for rule in rules])
 
     def watch(self, batch: Records) -> tuple[Verdicts, News]:
-        return self.group(self.judge(batch))
+        return self.group(self.score(batch))
 
-    def judge(self, batch: Records) -> Verdicts:
+    def score(self, batch: Records) -> Verdicts:
         """The first half of `watch`. It shares no state with the second, so it may run ahead."""
-        verdicts = self.screening.judge(batch, self.checks.admit)
+        verdicts = self.screening.score(batch, self.checks.admit)
         return self._silence(verdicts) if self._rules and len(verdicts.records) else verdicts
 
     def group(self, verdicts: Verdicts) -> tuple[Verdicts, News]:

@@ -33,7 +33,7 @@ def run_once(
 ) -> Result:
     """Finished files, to an output that is written whole or not at all."""
     with write_whole(output) if output else nullcontext(sys.stdout.buffer) as out:
-        for verdicts in read_ahead(map(monitor.judge, batches)):
+        for verdicts in read_ahead(map(monitor.score, batches)):
             _write(*monitor.group(verdicts), view, out)
         monitor.checks.finish()
         return _finish(monitor, view, out, keep_open=False)

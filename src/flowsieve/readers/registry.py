@@ -3,15 +3,15 @@
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 from flowsieve.readers.adfa import ADFA
-from flowsieve.readers.argus import ARGUS
 from flowsieve.readers.capture.format import CAPTURE
 from flowsieve.readers.contract import Format, ReadOptions
-from flowsieve.readers.suricata import SURICATA
+from flowsieve.readers.sensors.argus import ARGUS
+from flowsieve.readers.sensors.suricata import SURICATA
+from flowsieve.readers.sensors.zeek import ZEEK
 from flowsieve.readers.tables.arff import ARFF
 from flowsieve.readers.tables.delimited import DELIMITED
 from flowsieve.readers.tables.frames import PARQUET, WORKBOOK
 from flowsieve.readers.tables.plan import LAYOUTS
-from flowsieve.readers.zeek import ZEEK
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_LINE_BYTES
 

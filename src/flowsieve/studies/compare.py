@@ -23,10 +23,10 @@ from flowsieve.readers.reading import as_batches
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records, join_batches
 from flowsieve.runtime.progress import announce
-from flowsieve.studies import standings, standings_exhibits
+from flowsieve.studies import leaderboard, standings_exhibits
 from flowsieve.studies.baselines import BASELINES
+from flowsieve.studies.candidates import Run, check_contender, run
 from flowsieve.studies.cluster import on_cluster
-from flowsieve.studies.contenders import Run, check_contender, run
 from flowsieve.studies.folds import Fold, fold_table, make_folds
 from flowsieve.validation.audit import Audit
 from flowsieve.validation.result import Result
@@ -125,17 +125,17 @@ def compare(
 
     family = data.train.schema.family
     results = [
-        standings.standing(name, each, plan, classes == "category", family)
+        leaderboard.standing(name, each, plan, classes == "category", family)
         for name, each in runs.items()
     ]
     exhibits = standings_exhibits.exhibits(results, runs)
     exhibits.append(audit.exhibit(f"Of the {audit.rows:,} labelled rows given for training."))
     if leave_out:
         exhibits.insert(0, standings_exhibits.left_out(results))
-    notes = [_protocol(data, folds, repeats, leave_out), standings.INTERVALS_NOTE]
+    notes = [_protocol(data, folds, repeats, leave_out), leaderboard.INTERVALS_NOTE]
     values = {"results": results, "seed": seed, "warnings": warnings, "notes": notes}
     title = "Comparison on attacks left out of training" if leave_out else "Comparison"
-    comparison = Comparison(title, standings.finding(results), values, exhibits)
+    comparison = Comparison(title, leaderboard.finding(results), values, exhibits)
     comparison._data, comparison._folds, comparison._runs = data, plan, runs
     return comparison
 

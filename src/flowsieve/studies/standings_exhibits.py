@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
-from flowsieve.studies.contenders import Run
-from flowsieve.studies.standings import MATCHED, Standing
+from flowsieve.studies.candidates import Run
+from flowsieve.studies.leaderboard import MATCHED, Standing
 from flowsieve.validation import scorecard_exhibits as shared
 from flowsieve.validation.metrics import mean_of
 from flowsieve.validation.result import Chart, Exhibit

@@ -9,7 +9,7 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from flowsieve.learn.clustering.base import CentreModel, draw, starting_centres
-from flowsieve.learn.clustering.contest import Contest
+from flowsieve.learn.clustering.best_matching import Contest
 from flowsieve.learn.neighbours import nearest, squared_distances
 
 PLANE_ROWS, PLANE_STEPS = 500, 8

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from flowsieve.methods import rules_svm
-from flowsieve.methods.contract import Model, TrainingSet, decide_in_blocks
+from flowsieve.methods.contract import Model, TrainingSet, score_in_blocks
 from flowsieve.methods.search import Search
 from flowsieve.methods.svm import SvmModel, tune
 from flowsieve.studies.datasets import locate
@@ -121,7 +121,7 @@ def _fit_both(ten: TrainingSet, seed: int) -> Predictor:
 
 
 def _predict(model: Model, matrix: np.ndarray) -> np.ndarray:
-    decision = decide_in_blocks(model, matrix)
+    decision = score_in_blocks(model, matrix)
     return np.where(decision.score > 0, decision.attack_class, 0)
 
 

@@ -7,7 +7,7 @@ import polars as pl
 from scipy.stats import t as student
 
 from flowsieve.records.records import NORMAL
-from flowsieve.studies.contenders import Run
+from flowsieve.studies.candidates import Run
 from flowsieve.studies.folds import Fold
 from flowsieve.validation.metrics import mean_of, wilson_interval
 from flowsieve.validation.scorecard import scorecard

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from flowsieve.readers.lines import find_bytes
-from flowsieve.readers.sensor_log import Lines
+from flowsieve.readers.sensors.sensor_log import Lines
 from flowsieve.records.limits import MAX_JSON_DEPTH
 
 Keys = Mapping[str, Any]

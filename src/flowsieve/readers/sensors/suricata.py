@@ -7,15 +7,15 @@ import polars as pl
 
 from flowsieve.readers.connection_values import A_COUNT, A_TIME, respelled, to_counts
 from flowsieve.readers.contract import Format
-from flowsieve.readers.flow_fields import (
+from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
     derive_state,
     from_hexadecimal,
     icmp_reply_port,
     ip_bytes,
 )
-from flowsieve.readers.json_lines import read_objects
-from flowsieve.readers.sensor_log import SensorLog
+from flowsieve.readers.sensors.json_lines import read_objects
+from flowsieve.readers.sensors.sensor_log import SensorLog
 from flowsieve.readers.times import parse_times
 from flowsieve.records.records import Records
 

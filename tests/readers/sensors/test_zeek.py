@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 
 import flowsieve as fs
-from flowsieve.readers.zeek import ZeekLog
+from flowsieve.readers.sensors.zeek import ZeekLog
 from tests.sensor_logs import (
     CUTS,
     EDITS,

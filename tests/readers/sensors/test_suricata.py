@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 import flowsieve as fs
-from flowsieve.readers.suricata import SuricataLog
+from flowsieve.readers.sensors.suricata import SuricataLog
 from tests.sensor_logs import (
     CUTS,
     EDITS,

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from flowsieve import InputError
-from flowsieve.monitor.allow import NO_RULE, first_matches, read_rules
+from flowsieve.alerting.allow import NO_RULE, first_matches, read_rules
 
 FLOWS = pl.DataFrame(
     [

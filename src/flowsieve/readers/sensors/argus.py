@@ -18,7 +18,7 @@ from flowsieve.readers.connection_values import (
 )
 from flowsieve.readers.connections import LABEL
 from flowsieve.readers.contract import Format
-from flowsieve.readers.flow_fields import (
+from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
     FIN,
     RST,
@@ -28,7 +28,7 @@ from flowsieve.readers.flow_fields import (
     icmp_reply_port,
     ip_bytes,
 )
-from flowsieve.readers.sensor_log import Lines, SensorLog
+from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
 from flowsieve.readers.times import parse_times
 from flowsieve.records.labels import name_key
 from flowsieve.records.limits import check_columns

@@ -16,9 +16,9 @@ from flowsieve.readers.connections import (
     schema_name,
 )
 from flowsieve.readers.contract import Format, ReadOptions
-from flowsieve.readers.json_lines import read_objects
 from flowsieve.readers.lines import count_byte
-from flowsieve.readers.sensor_log import Fields, Lines, SensorLog
+from flowsieve.readers.sensors.json_lines import read_objects
+from flowsieve.readers.sensors.sensor_log import Fields, Lines, SensorLog
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import Records, join_batches
 

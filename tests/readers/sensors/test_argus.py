@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 
 import flowsieve as fs
-from flowsieve.readers.argus import ArgusLog
+from flowsieve.readers.sensors.argus import ArgusLog
 from tests.sensor_logs import (
     CUTS,
     EDITS,

@@ -17,7 +17,7 @@ def culprits(model: Model, matrix: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """For each row, up to `REASONS` features in order of blame, padded with NONE."""
     from flowsieve.learn.duplicates import merge_duplicates
 
-    if (blame := model.blame(matrix)) is not None:
+    if (blame := model.attribution(matrix)) is not None:
         ranked = np.argsort(-blame, axis=1, kind="stable")[:, :REASONS]
         return np.where(np.take_along_axis(blame, ranked, axis=1) > 0, ranked, NONE)
     first, inverse, _ = merge_duplicates(matrix)
@@ -42,7 +42,7 @@ def _undo_greedily(model: Model, rows: np.ndarray, usual: np.ndarray) -> np.ndar
     suspect = rows != usual
     # Where a score is flat, as under a rule, the more unusual value goes first.
     tie_break = 1e-9 * np.minimum(np.abs(rows - usual), 1).astype(float)
-    score = model.decide(rows).score if len(rows) else np.zeros(0)
+    score = model.score(rows).score if len(rows) else np.zeros(0)
     runner_up = np.full(len(rows), NONE)
     for turn in range(REASONS):
         row, feature = np.nonzero(suspect)
@@ -51,7 +51,7 @@ def _undo_greedily(model: Model, rows: np.ndarray, usual: np.ndarray) -> np.ndar
         trials = rows[row]
         trials[np.arange(len(row)), feature] = usual[feature]
         after = np.full(rows.shape, np.inf)
-        after[row, feature] = model.decide(trials).score
+        after[row, feature] = model.score(trials).score
         ranked = np.argsort(after - tie_break, axis=1, kind="stable")
         lowest = after[np.arange(len(rows)), ranked[:, 0]]
         if turn == 0 and rows.shape[1] > 1:

@@ -138,7 +138,7 @@ class _EstimatorModel(Model):
     estimator: Any
     encoding: Encoding
 
-    def decide(self, matrix: np.ndarray) -> Decision:
+    def score(self, matrix: np.ndarray) -> Decision:
         return _decide(self.estimator, self.encoding.one_hot(matrix))
 
 

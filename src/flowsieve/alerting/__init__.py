@@ -1,0 +1,1 @@
+"""Alerts, the allow list, and the grouping of flagged records."""

@@ -1,0 +1,1 @@
+"""The logs of network sensors: Zeek, Suricata and Argus."""
