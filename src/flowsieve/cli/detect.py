@@ -61,16 +61,13 @@ def detect(
         limit_threads(threads)
     # The reading thread makes many short calls, and by default would wait 5 ms after each.
     sys.setswitchinterval(1e-4)
-    from flowsieve.monitor.ahead import is_pipe, is_sensor_file, start_reading
+    from flowsieve.monitor.ahead import is_pipe, start_reading
 
     piped = any(map(is_pipe, files))
     live = follow or piped or state is not None
     # The monitor applies the span of time itself, once the windows have seen every record.
     asked = reading.options(strict_labels=False)
     options = replace(asked, since=None, until=None)
-    early = (
-        start_reading(files, options) if not live and is_sensor_file(files[0], options) else None
-    )
     # The spinner ends here, or it would draw over verdicts that go to the same terminal.
     with shared.working(threads):
         from flowsieve.alerting.allow import read_rules
@@ -90,7 +87,7 @@ def detect(
         checkpoint = Checkpoint.of(state, model) if state else None
         result = run_live(monitor, files, options, view, output, follow, checkpoint)
     else:
-        result = run_once(monitor, early or start_reading(files, options), view, output)
+        result = run_once(monitor, start_reading(files, options), view, output)
 
     from flowsieve.views import terminal
 
