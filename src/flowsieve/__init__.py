@@ -3,6 +3,7 @@
 import ast
 from importlib import import_module
 from pathlib import Path
+from threading import RLock
 from typing import Any
 
 # The stub lists the public names. Each loads on first use, so that `flowsieve --help` never waits
@@ -14,6 +15,8 @@ _MODULES = {
     for alias in statement.names
 }
 __all__ = list(_MODULES)
+# Numba and scikit-learn import in circles, which fails when two threads enter at different places.
+_importing = RLock()
 
 
 def __getattr__(name: str) -> Any:
@@ -21,7 +24,9 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("flowsieve")
     if name not in _MODULES:
         raise AttributeError(f"module 'flowsieve' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    with _importing:
+        globals()[name] = getattr(import_module(_MODULES[name]), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:
