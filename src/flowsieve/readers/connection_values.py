@@ -63,6 +63,7 @@ def respelled(values: pl.Series, spell: Callable[[str], str | None]) -> pl.Serie
 
 def protocol_name(text: str) -> str | None:
     name = text.strip().lower()
+    name = (name.lstrip("0") or "0") if name.isdigit() else name  # Suricata pads numbers: "006".
     return None if name in MISSING else _PROTOCOLS.get(name, "unknown_transport")
 
 
@@ -75,7 +76,8 @@ def find_faults(table: pl.DataFrame, raw: dict[str, pl.Series]) -> pl.Series | N
         expected = {"ts": A_TIME, "conn_state": "a Zeek state"}.get(name, A_COUNT)
         needed = pl.lit(name in REQUIRED)
         if TYPES[name] == pl.Int32:
-            expected, needed = A_PORT, pl.lit(table["proto"].is_in(("tcp", "udp")))
+            has_ports = "proto" in table and table["proto"].is_in(("tcp", "udp"))
+            expected, needed = A_PORT, pl.lit(has_ports)
         faults.append(fault(raw[name], table[name], expected, needed))
     reasons = pl.select(pl.coalesce(faults)).to_series() if faults else None
     return None if reasons is None or reasons.null_count() == len(reasons) else reasons

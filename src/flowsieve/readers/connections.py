@@ -1,6 +1,6 @@
 """Any frame with Zeek's column names, to records of the connection schema."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -48,6 +48,11 @@ def has_connection_columns(names: Iterable[str]) -> bool:
     return found.issuperset(REQUIRED) and not found.isdisjoint(ONLY_IN_CONN)
 
 
+def require(columns: Collection[str], needed: Iterable[str], file: str) -> None:
+    if missing := [name for name in needed if name not in columns]:
+        raise InputError(f"{file}: these connections have no {', '.join(missing)}. Log them too.")
+
+
 def conform(
     frame: pl.DataFrame,
     file: str,
@@ -88,9 +93,7 @@ def as_records(
     table: pl.DataFrame, file: str, options: ReadOptions, rows: np.ndarray, sensor: str
 ) -> Records:
     """For a table whose columns are in order, of the right types, and sound."""
-    # Zeek leaves a lone packet's duration unset, and not every protocol has ports.
-    zeros = [name for name in ("id.orig_p", "id.resp_p", "duration") if name in table.columns]
-    table = table.with_columns(pl.col(zeros).fill_null(0), *_outcome(table))
+    table = completed(table)
     labels = {}
     if LABEL in table.columns:
         names = table.get_column(ATTACK_NAME, default=None)
@@ -107,6 +110,13 @@ def as_records(
     return Records(table, connection_schema(sensor, table).extended(label_columns), meta)
 
 
+def completed(table: pl.DataFrame) -> pl.DataFrame:
+    """With each connection's outcome, and zeros for the values that are rightly unset."""
+    # Zeek leaves a lone packet's duration unset, and not every protocol has ports.
+    zeros = [name for name in ("id.orig_p", "id.resp_p", "duration") if name in table.columns]
+    return table.with_columns(pl.col(zeros).fill_null(0), *_outcome(table))
+
+
 def _name_columns(
     frame: pl.DataFrame, file: str, options: ReadOptions
 ) -> tuple[dict[str, pl.Series], list[str]]:
@@ -121,8 +131,7 @@ def _name_columns(
             raw[name] = column.alias(name)
         elif column.name != "outcome":
             others.append(column.name)
-    if missing := [name for name in REQUIRED if name not in raw]:
-        raise InputError(f"{file}: these connections have no {', '.join(missing)}. Log them too.")
+    require(raw, REQUIRED, file)
     if options.label is not None and LABEL not in raw and frame.height:
         raise InputError(f"{file}: there is no column {options.label}. Check --label.")
     return raw, others

@@ -14,7 +14,14 @@ from flowsieve.readers.sensors.sensor_log import Lines
 from flowsieve.records.limits import MAX_JSON_DEPTH
 
 Keys = Mapping[str, Any]
-"""Each wanted key's Polars type, or the `Keys` of the object that it holds."""
+"""Each wanted key's Polars type, or the `Keys` of the object that it holds.
+
+A list of objects is wanted as a list of its one `Keys`, and gives a column of lists for each key.
+"""
+
+Path = tuple[str, ...]
+_EACH = "[]"
+"""In a path, the step into each item of a list."""
 
 _TEXT_OR_BRACKET = re.compile(rb'"(?:[^"\\]|\\.?)*+(?:"|$)|[][{}]')
 _STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
@@ -26,33 +33,43 @@ def read_objects(chunk: bytes, keys: Keys) -> Lines:
     too_deep = _too_deep(chunk, ends)
     if chunk and not too_deep:
         try:
-            nested = pl.read_ndjson(chunk, schema=_struct(keys).to_schema())
+            nested = pl.read_ndjson(chunk, schema=_type(keys).to_schema())
         except pl.exceptions.PolarsError:
             pass  # It does not say which line is at fault.
         else:
             if nested.height == len(ends):
-                frame = nested.select(_column(path) for path in _paths(keys))
+                frame = nested.select(
+                    _column(pl.col(path[0]), path[1:]).alias(_name(path)) for path in _paths(keys)
+                )
                 return Lines(frame, np.arange(len(ends)), {}, len(ends))
     return _read_each(chunk.split(b"\n")[:-1], keys, too_deep)
 
 
-def _struct(keys: Keys) -> pl.Struct:
-    return pl.Struct(
-        {key: _struct(kind) if isinstance(kind, Mapping) else kind for key, kind in keys.items()}
-    )
+def _type(kind: Any) -> Any:
+    if isinstance(kind, Mapping):
+        return pl.Struct({key: _type(inner) for key, inner in kind.items()})
+    return pl.List(_type(kind[0])) if isinstance(kind, list) else kind
 
 
-def _paths(keys: Keys) -> Iterator[tuple[str, ...]]:
-    for key, kind in keys.items():
-        for rest in _paths(kind) if isinstance(kind, Mapping) else [()]:
-            yield (key, *rest)
+def _paths(kind: Any) -> Iterator[Path]:
+    if isinstance(kind, Mapping):
+        yield from ((key, *rest) for key, inner in kind.items() for rest in _paths(inner))
+    elif isinstance(kind, list):
+        yield from ((_EACH, *rest) for rest in _paths(kind[0]))
+    else:
+        yield ()
 
 
-def _column(path: tuple[str, ...]) -> pl.Expr:
-    column = pl.col(path[0])
-    for key in path[1:]:
-        column = column.struct.field(key)
-    return column.alias(".".join(path))
+def _name(path: Path) -> str:
+    return ".".join(key for key in path if key != _EACH)
+
+
+def _column(outer: pl.Expr, path: Path) -> pl.Expr:
+    if path in ((), (_EACH,)):
+        return outer
+    if path[0] == _EACH:
+        return outer.list.eval(_column(pl.element(), path[1:]))
+    return _column(outer.struct.field(path[0]), path[1:])
 
 
 def _too_deep(chunk: bytes, ends: np.ndarray) -> set[int]:
@@ -87,14 +104,21 @@ def _read_each(lines: list[bytes], keys: Keys, too_deep: set[int]) -> Lines:
         else:
             damaged[offset] = "not a whole JSON object"
     frame = pl.DataFrame(
-        pl.Series(".".join(path), [_text_at(found, path) for found in objects.values()], pl.String)
+        pl.Series(
+            _name(path),
+            [_text_at(found, path) for found in objects.values()],
+            pl.List(pl.String) if _EACH in path else pl.String,
+        )
         for path in _paths(keys)
     )
-    return Lines(frame, np.fromiter(objects, np.int64), damaged, len(lines))
+    return Lines.parsed(frame, np.fromiter(objects, np.int64), damaged, len(lines))
 
 
-def _text_at(value: Any, path: tuple[str, ...]) -> str | None:
-    for key in path:
+def _text_at(value: Any, path: Path) -> Any:
+    for place, key in enumerate(path):
+        if key == _EACH and value is not None:
+            items = value if isinstance(value, list) else [value]
+            return [_text_at(item, path[place + 1 :]) for item in items]
         value = value.get(key) if isinstance(value, dict) else None
     if isinstance(value, str):
         # JSON can spell half a surrogate pair, which is not text.

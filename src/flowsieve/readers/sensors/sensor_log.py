@@ -1,5 +1,6 @@
 """What the parsers of Zeek, Suricata and Argus logs share: numbering rows and lines."""
 
+from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -7,11 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.connection_values import REQUIRED, TYPES, fault
-from flowsieve.readers.connections import conform
+from flowsieve.readers.connection_values import REQUIRED, TYPES, convert, fault, find_faults
+from flowsieve.readers.connections import completed, conform
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.splitting import split_lines
+from flowsieve.readers.traffic_batches import as_connections, as_events
 from flowsieve.records.records import SKIPPED, Records
+from flowsieve.records.traffic import Traffic
+from flowsieve.runtime.threads import map_threads
 
 Fields = Mapping[int, tuple[str, type[pl.DataType]]]
 """The name and type of the field at each place in a line."""
@@ -29,6 +33,18 @@ class Lines:
     """All the lines, blank ones too."""
     others: Mapping[str, int] = field(default_factory=dict)
     """For `Records.counts`."""
+    blank: np.ndarray = field(default_factory=lambda: np.arange(0))
+    """The offsets of the lines that hold nothing."""
+
+    @classmethod
+    def parsed(
+        cls, frame: pl.DataFrame, offsets: np.ndarray, damaged: Mapping[int, str], count: int
+    ) -> "Lines":
+        """Every line that is neither a row nor damaged is blank."""
+        if len(offsets) + len(damaged) == count:
+            return cls(frame, offsets, damaged, count)
+        blank = np.setdiff1d(np.arange(count), np.append(offsets, list(damaged)))
+        return cls(frame, offsets, damaged, count, blank=blank)
 
     @classmethod
     def nothing(cls, count: int, others: Mapping[str, int]) -> "Lines":
@@ -44,26 +60,46 @@ class Lines:
         dtypes = [wanted[place][1] if place in wanted else None for place in range(width)]
         split = split_lines(lines, separator, dtypes, quoted=separator != "\t")
         frame = split.cells.rename({str(place): name for place, (name, _) in wanted.items()})
-        return cls(frame, split.offsets, dict(split.damaged.iter_rows()), split.lines)
+        return cls.parsed(frame, split.offsets, dict(split.damaged.iter_rows()), split.lines)
 
     def converting(
         self,
         names: Iterable[str],
-        convert: Callable[[pl.Series], pl.Series],
+        conversion: Callable[[pl.Series], pl.Series],
         expected: str,
         needed: bool = True,
     ) -> "Lines":
         """Convert these columns. A row is damaged if that turns one of its values to null."""
-        converted = [convert(self.frame[name]).alias(name) for name in names]
+        converted = [conversion(self.frame[name]).alias(name) for name in names]
         frame = self.frame.with_columns(converted)
         faults = [
             fault(self.frame[values.name], values, expected, pl.lit(needed))
             for values in converted
             if values.null_count() > (0 if needed else self.frame[values.name].null_count())
         ]
-        if not faults:
+        return self._sound(frame, pl.select(pl.coalesce(faults)).to_series() if faults else None)
+
+    def checked(self) -> "Lines":
+        """Convert the columns that have Zeek's names, and set aside the rows that cannot be."""
+        raw = {name: self.frame[name] for name in TYPES if name in self.frame}
+        frame = self.frame.with_columns(map_threads(convert, raw.values()))
+        return self._sound(frame, find_faults(frame, raw))
+
+    def where(self, kept: pl.Series) -> "Lines":
+        if kept.all(ignore_nulls=False):
+            return self
+        mask = kept.fill_null(False)
+        return replace(self, frame=self.frame.filter(mask), offsets=self.offsets[mask.to_numpy()])
+
+    def select(self, columns: Mapping[str, pl.Expr]) -> "Lines":
+        return replace(self, frame=self.frame.select(**columns))
+
+    def adding(self, **columns: pl.Expr) -> "Lines":
+        return replace(self, frame=self.frame.with_columns(**columns))
+
+    def _sound(self, frame: pl.DataFrame, reasons: pl.Series | None) -> "Lines":
+        if reasons is None:
             return replace(self, frame=frame)
-        reasons = pl.select(pl.coalesce(faults)).to_series()
         kept = reasons.is_null().to_numpy()
         damaged = dict(zip(self.offsets[~kept].tolist(), reasons.drop_nulls(), strict=True))
         return replace(
@@ -77,19 +113,17 @@ class Lines:
         """Leave out the rows that have a kind, and count each kind under `wording`."""
         if kinds.null_count() == len(kinds):
             return self
-        kept = kinds.is_null()
         counted = kinds.drop_nulls().str.head(40).alias("kind").value_counts().sort("kind")
         others = {wording.format(kind): count for kind, count in counted.iter_rows()}
-        return replace(
-            self,
-            frame=self.frame.filter(kept),
-            offsets=self.offsets[kept.to_numpy()],
-            others={**self.others, **others},
-        )
+        return replace(self.where(kinds.is_null()), others={**self.others, **others})
 
 
 class SensorLog:
-    """A `LineParser` but for `parse`. A row is a connection or a damaged line."""
+    """The state and numbering of a `LineParser`.
+
+    In records, a row is a connection or a damaged line. In traffic it is any line that is not
+    blank or a header, so that it leads back to one place in a log of several kinds.
+    """
 
     sensor: ClassVar[str]
 
@@ -131,3 +165,35 @@ class SensorLog:
         self.rows += len(rows) + len(bad)
         self.lines += found.count
         return replace(records, skipped=skipped, counts=found.others)
+
+    def traffic(
+        self, found: Lines, connections: Lines | None = None, events: Iterable[Lines] = ()
+    ) -> Traffic:
+        """Number the next lines of the file, and those among them that are connections or events.
+
+        Their frames have the names in `records.traffic`, and are checked here.
+        """
+        batch, damaged = Traffic(counts=found.others), dict(found.damaged)
+        if connections is not None:
+            connections = connections.checked()
+            damaged |= connections.damaged
+            table, rows = completed(connections.frame), self._rows(found, connections.offsets)
+            batch = replace(batch, connections=as_connections(table, file=self.name, row=rows))
+        if parts := [part.checked() for part in events]:
+            frames = [
+                as_events(p.frame, self.name, row=self._rows(found, p.offsets)) for p in parts
+            ]
+            damaged |= ChainMap(*(dict(part.damaged) for part in parts))
+            batch = replace(batch, events=pl.concat(frames))
+        if damaged:
+            bad = np.array(sorted(damaged))
+            reasons = [damaged[offset] for offset in bad.tolist()]
+            skipped = (self.name, self._rows(found, bad), bad + self.lines + 1, reasons)
+            batch = replace(batch, skipped=pl.DataFrame(dict(zip(SKIPPED, skipped, strict=True))))
+        self.rows += found.count - len(found.blank)
+        self.lines += found.count
+        return batch
+
+    def _rows(self, found: Lines, offsets: np.ndarray) -> pl.Series:
+        blank = np.searchsorted(found.blank, offsets) if len(found.blank) else 0
+        return pl.Series(offsets + (self.rows + 1 - blank), dtype=pl.Int64)

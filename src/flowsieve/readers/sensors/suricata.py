@@ -1,12 +1,14 @@
-"""The flow events of Suricata's EVE log."""
+"""Suricata's EVE log: its flows, and its DNS, TLS, HTTP and alert events."""
 
+import math
 import re
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from flowsieve.readers.connection_values import A_COUNT, A_TIME, respelled, to_counts
-from flowsieve.readers.contract import Format
+from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
     derive_state,
@@ -14,20 +16,50 @@ from flowsieve.readers.sensors.flow_fields import (
     icmp_reply_port,
     ip_bytes,
 )
-from flowsieve.readers.sensors.json_lines import read_objects
-from flowsieve.readers.sensors.sensor_log import SensorLog
+from flowsieve.readers.sensors.json_lines import Keys, read_objects
+from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
+from flowsieve.readers.sensors.suricata_dns import DNS_KEYS, Lookups, dns_messages, from_client
+from flowsieve.readers.sensors.zeek_logs import http_host
 from flowsieve.readers.times import parse_times
 from flowsieve.records.records import Records
+from flowsieve.records.traffic import Traffic
 
 _TIMES = ("start", "end")
 _COUNTS = ("pkts_toserver", "pkts_toclient", "bytes_toserver", "bytes_toclient")
 _FLAGS = ("tcp_flags_ts", "tcp_flags_tc")
-_EVENT = {
+_FLOW = {
     **dict.fromkeys(("event_type", "src_ip", "dest_ip", "proto", "app_proto", "vlan"), pl.String),
     **dict.fromkeys(("src_port", "dest_port", "icmp_type", "icmp_code"), pl.Int64),
     "flow": {**dict.fromkeys(_TIMES, pl.String), **dict.fromkeys(_COUNTS, pl.Float64)},
     "tcp": dict.fromkeys(_FLAGS, pl.String),
 }
+_NAMES = {
+    **dict.fromkeys(("timestamp", "flow_id", "direction"), pl.String),
+    "dns": DNS_KEYS,
+    "tls": {"sni": pl.String},
+    "quic": {"sni": pl.String},
+    "http": dict.fromkeys(("hostname", "http_method", "url"), pl.String),
+    "alert": {"signature": pl.String, "category": pl.String, "severity": pl.Int64},
+}
+_METHOD = pl.col("http.http_method")
+_EVENT_COLUMNS = {
+    "tls": {"kind": pl.lit("tls"), "name": pl.col("tls.sni")},
+    "quic": {"kind": pl.lit("tls"), "name": pl.col("quic.sni")},
+    "http": {
+        "kind": pl.lit("http"),
+        "name": http_host(_METHOD, pl.col("http.hostname"), pl.col("http.url")),
+        "type": _METHOD,
+    },
+    "alert": {
+        "kind": pl.lit("signature"),
+        "name": pl.col("alert.signature"),
+        "type": pl.col("alert.category").replace("", None),
+        "priority": pl.col("alert.severity").cast(pl.Int32, strict=False),
+    },
+}
+_TO_CLIENT = (pl.col("event_type") == "alert") & (pl.col("direction") == "to_client")
+"""An alert has the endpoints of its packet, and other events have those of their flow."""
+_TIMES_SAMPLED = 500
 _ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
 _VLAN_BYTES = 4
 
@@ -40,26 +72,67 @@ def recognises(head: bytes) -> bool:
 class SuricataLog(SensorLog):
     sensor = "suricata"
 
+    def __init__(self, name: str, head: bytes, options: ReadOptions) -> None:
+        super().__init__(name, head, options)
+        self._lookups = Lookups()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"lookups": self._lookups.state()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._lookups = Lookups(state.get("lookups"))
+
     def parse(self, chunk: bytes) -> Records:
-        # AWS Network Firewall wraps each event.
-        wrapped = b'"event"' in chunk
-        found = read_objects(chunk, {**_EVENT, "event": _EVENT} if wrapped else _EVENT)
-        if wrapped:
-            names = [name for name in found.frame.columns if not name.startswith("event.")]
-            unwrapped = found.frame.select(pl.coalesce(name, f"event.{name}") for name in names)
-            found = replace(found, frame=unwrapped)
-        kinds = respelled(found.frame["event_type"].fill_null("other"), _other_kind)
-        found = found.without(kinds, "Suricata {} events left out")
-        found = found.converting((f"flow.{name}" for name in _TIMES), parse_times, A_TIME)
-        found = found.converting((f"flow.{name}" for name in _COUNTS), to_counts, A_COUNT)
-        flags = (f"tcp.{name}" for name in _FLAGS)
-        found = found.converting(flags, from_hexadecimal, "hexadecimal", needed=False)
-        return self.records(replace(found, frame=_in_zeek_terms(found.frame)))
+        flows = _flows(_only(_read_events(chunk, _FLOW), ("flow",)))
+        return self.records(replace(flows, frame=_in_zeek_terms(flows.frame)))
+
+    def parse_traffic(self, chunk: bytes) -> Traffic:
+        found = _read_events(chunk, _FLOW | _NAMES)
+        now = _earliest(found.frame["timestamp"]) if chunk else math.inf
+        found = _only(found, ("flow", "dns", *_EVENT_COLUMNS))
+        kinds = found.frame["event_type"]
+        flows = _flows(found.where(kinds == "flow"))
+        table = _in_zeek_terms(flows.frame).with_columns(uid=flows.frame["flow_id"])
+        shared = {"ts": pl.col("timestamp"), "uid": pl.col("flow_id"), **from_client(_TO_CLIENT)}
+        events = [
+            found.where(kinds == kind).select(shared | columns)
+            for kind, columns in _EVENT_COLUMNS.items()
+        ]
+        events.append(dns_messages(found.where(kinds == "dns"), shared))
+        batch = self.traffic(found, replace(flows, frame=table), events)
+        is_dns = pl.col("kind") == "dns"
+        lookups = self._lookups.join(batch.events.filter(is_dns), now)
+        return replace(batch, events=pl.concat([batch.events.filter(~is_dns), lookups]))
 
 
-def _other_kind(event_type: str) -> str | None:
-    kind = event_type.strip().lower()
-    return None if kind == "flow" else kind
+def _read_events(chunk: bytes, keys: Keys) -> Lines:
+    if b'"event"' not in chunk:
+        return read_objects(chunk, keys)
+    # AWS Network Firewall wraps each event.
+    found = read_objects(chunk, {**keys, "event": keys})
+    names = [name for name in found.frame.columns if not name.startswith("event.")]
+    return found.select({name: pl.coalesce(name, f"event.{name}") for name in names})
+
+
+def _only(found: Lines, wanted: tuple[str, ...]) -> Lines:
+    """The events of these types. The rest are counted."""
+    kinds = respelled(found.frame["event_type"].fill_null("other"), lambda k: k.strip().lower())
+    found = found.adding(event_type=pl.lit(kinds))
+    return found.without(kinds.set(kinds.is_in(wanted), None), "Suricata {} events left out")
+
+
+def _earliest(times: pl.Series) -> float:
+    """Roughly: a sample is enough to tell how far the log has got."""
+    sample = parse_times(times.gather_every(max(len(times) // _TIMES_SAMPLED, 1))).drop_nulls()
+    return min(sample, default=-math.inf)
+
+
+def _flows(found: Lines) -> Lines:
+    found = found.converting((f"flow.{name}" for name in _TIMES), parse_times, A_TIME)
+    found = found.converting((f"flow.{name}" for name in _COUNTS), to_counts, A_COUNT)
+    flags = (f"tcp.{name}" for name in _FLAGS)
+    return found.converting(flags, from_hexadecimal, "hexadecimal", needed=False)
 
 
 def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:

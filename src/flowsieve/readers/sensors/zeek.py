@@ -1,56 +1,57 @@
-"""Zeek's conn log, as tab-separated text or JSON, perhaps mixed with its other logs."""
+"""Zeek's logs, as tab-separated text or JSON, one kind to a file or mixed."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-import numpy as np
 import polars as pl
 
-from flowsieve.readers.connection_values import ENDPOINTS, TYPES
-from flowsieve.readers.connections import (
-    ATTACK_NAME,
-    LABEL,
-    ONLY_IN_CONN,
-    has_connection_columns,
-    schema_name,
-)
+from flowsieve.readers.connection_values import ENDPOINTS, REQUIRED, TYPES
+from flowsieve.readers.connections import ATTACK_NAME, LABEL, ONLY_IN_CONN, require, schema_name
 from flowsieve.readers.contract import Format, ReadOptions
-from flowsieve.readers.lines import count_byte
-from flowsieve.readers.sensors.json_lines import read_objects
-from flowsieve.readers.sensors.sensor_log import Fields, Lines, SensorLog
+from flowsieve.readers.sensors.json_lines import Keys, read_objects
+from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
+from flowsieve.readers.sensors.zeek_logs import (
+    CONN,
+    CONNECTION_LOGS,
+    EVENT_FIELDS,
+    OPEN_LOGS,
+    SHARED_FIELDS,
+    TELLING_FIELDS,
+    events_in,
+    log_of_rows,
+    log_with,
+)
+from flowsieve.readers.sensors.zeek_text import IOT23_GAP, parts, read_fields
+from flowsieve.readers.traffic_batches import join_traffic
+from flowsieve.records.labels import name_key
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import Records, join_batches
+from flowsieve.records.traffic import Traffic
 
 _OTHER_ROWS = "Zeek {} rows left out"
-_UNFINISHED = ("conn_long", "open_conn")
-"""Logs of connections that are still open, and will be in the conn log when they end."""
 _COUNTS = ("orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes")
 _LOGGED_AS = TYPES | dict.fromkeys((*_COUNTS, "orig_bytes", "resp_bytes"), pl.Int64)
+_CONNECTION_FIELDS = (*TYPES, "local_orig", "local_resp")
 _KEYS_WITHIN = 1 << 16
-_IOT23_GAP = "   "
-"""IoT-23 parts its last three columns with this, in place of a tab."""
+"""The bytes at the start of a JSON log that are searched for the keys that this site logs."""
 
 _DIRECTIVE = re.compile(r"#(separator|empty_field|unset_field|path|fields)([\t ,;|])(.*)")
 _JSON_KEY = re.compile(rb'"([^"\\\n]{1,80})"\s*:')
 _EPOCH_TIME = re.compile(rb'.*"ts": ?\d')
-_ESCAPE = re.compile(rb"\\(?:x([0-9a-fA-F]{2})|\\)")
 
 
 def recognises(head: bytes) -> bool:
     """Any of Zeek's logs, since a stream of several may not reach a connection for long."""
-    if re.search(rb"(?m)^[ \t]*#(separator |fields\W+(\w+\W+)?ts\W)", head[:4096]):
+    if re.search(rb'(?m)^[ \t"]*#(separator |fields\W+(\w+\W+)?ts\W)', head[:4096]):
         return True
-    keys = (
-        _json_keys(head[:_KEYS_WITHIN])
-        if re.search(rb"(?m)^[ \t]*\{", head[:_KEYS_WITHIN])
-        else set()
-    )
+    keys = _json_keys(head) if re.search(rb"(?m)^[ \t]*\{", head[:_KEYS_WITHIN]) else set()
     return "ts" in keys and not keys.isdisjoint(("uid", "_path", *ONLY_IN_CONN))
 
 
 def _json_keys(head: bytes) -> set[str]:
-    return {key.decode(errors="replace") for key in set(_JSON_KEY.findall(head))}
+    return {key.decode(errors="replace") for key in set(_JSON_KEY.findall(head, 0, _KEYS_WITHIN))}
 
 
 class ZeekLog(SensorLog):
@@ -61,137 +62,139 @@ class ZeekLog(SensorLog):
     def __init__(self, name: str, head: bytes, options: ReadOptions) -> None:
         super().__init__(name, head, options)
         self.header = {"empty_field": "(empty)", "unset_field": "-", "path": ""}
-        self.header["keys"] = sorted(_json_keys(head[:_KEYS_WITHIN]))
+        self.header["keys"] = sorted(_json_keys(head))
 
     def parse(self, chunk: bytes) -> Records:
-        batches = []
-        for part, is_comment in _parts(chunk):
+        return join_batches([*map(self._records, self._runs(chunk))] or [self._records(b"")])
+
+    def parse_traffic(self, chunk: bytes) -> Traffic:
+        return join_traffic([*map(self._traffic, self._runs(chunk))])
+
+    def logs_in(self, chunk: bytes) -> set[str]:
+        """The logs that some lines belong to. Text logs are told by their headers alone."""
+        logs: set[str] = set()
+        for lines in self._runs(chunk):
+            is_text = "fields" in self.header
+            logs.update([self._text_log()] if is_text else self._objects(lines, {})[1].unique())
+        return logs
+
+    def _runs(self, chunk: bytes) -> Iterator[bytes]:
+        """Each run of rows, while the header above it is in force."""
+        for part, is_comment in parts(chunk):
             if is_comment:
                 self._obey(part.decode(errors="replace").strip())
                 self.lines += 1
             else:
-                batches.append(self._read(part))
-        return join_batches(batches or [self._read(b"")])
+                yield part
 
     def _obey(self, comment: str) -> None:
-        if (directive := _DIRECTIVE.fullmatch(comment)) is None:
+        # A spreadsheet pads each line to the widest, and may quote its cells.
+        if not (directive := _DIRECTIVE.fullmatch(comment.replace('"', "").rstrip("\t,;|"))):
             return
         name, separator, value = directive.groups()
         if name == "separator":  # A new header begins. Its `#fields` line shows the separator.
             self.header["path"] = ""
         elif name == "fields":
-            fields = value.replace(_IOT23_GAP, separator).split(separator)
+            fields = value.replace(IOT23_GAP, separator).split(separator)
             check_columns(self.name, len(fields))
-            self.header |= {"fields": fields, "separator": separator, "gaps": _IOT23_GAP in value}
+            self.header |= {"fields": fields, "separator": separator, "gaps": IOT23_GAP in value}
         else:
             self.header[name] = value.strip()
 
-    def _read(self, lines: bytes) -> Records:
+    def _records(self, lines: bytes) -> Records:
         if "fields" not in self.header:
-            return self._read_json(lines)
-        fields, path = self.header["fields"], self.header["path"]
-        if has_connection_columns(fields) and path not in _UNFINISHED:
-            return self._read_fields(lines)
-        rows = sum(map(bool, map(bytes.strip, lines.split(b"\n"))))
-        others = {_OTHER_ROWS.format(path[:40] or "other"): rows} if rows else {}
-        return self.records(Lines.nothing(lines.count(b"\n"), others))
-
-    def _read_fields(self, lines: bytes) -> Records:
-        fields, separator = self.header["fields"], self.header["separator"]
-        if self.header["gaps"]:
-            lines = lines.replace(_IOT23_GAP.encode(), separator.encode())
+            types = self._connection_keys()
+            named = {schema_name(key, self.options.label): key for key in self.header["keys"]}
+            types |= {named[name]: pl.String for name in (LABEL, ATTACK_NAME) if name in named}
+            found, logs = self._objects(lines, types)
+            found = found.without(logs.set(logs == CONN, None), _OTHER_ROWS)
+            return self.records(replace(found, frame=found.frame.select(*types)))
+        if (log := self._text_log()) != CONN:
+            return self.records(_left_out(lines, log))
+        fields = self.header["fields"]
         names = [schema_name(field, self.options.label) for field in fields]
         wanted = {
             place: (fields[place], _LOGGED_AS.get(name, pl.String))
             for place, name in enumerate(names)
             if name is not None and names.index(name) == place
         }
-        found = _split_unspoiled(lines, separator, len(fields), wanted, self.header["unset_field"])
-        if found is None:
-            as_text = {place: (name, pl.String) for place, (name, _) in wanted.items()}
-            found = Lines.split(lines, separator, len(fields), as_text)
-        text = pl.col(pl.String)
-        is_set = (text != self.header["unset_field"]) & (text != self.header["empty_field"])
-        found = replace(found, frame=found.frame.with_columns(pl.when(is_set).then(text)))
-        if b"\\" in lines:
-            found = replace(found, frame=pl.DataFrame(map(_unescaped, found.frame)))
         unread = [field for field, name in zip(fields, names, strict=True) if name is None]
-        return self.records(found, unread)
+        return self.records(read_fields(lines, self.header, wanted), unread)
 
-    def _read_json(self, lines: bytes) -> Records:
+    def _traffic(self, lines: bytes) -> Traffic:
+        if "fields" not in self.header:
+            return self._json_traffic(lines)
+        log = self._text_log()
+        if log in CONNECTION_LOGS:
+            found = self._fields(lines, _CONNECTION_FIELDS)
+            require(found.frame.columns, REQUIRED, self.name)
+            return self.traffic(found, found.adding(is_open=pl.lit(log in OPEN_LOGS)))
+        if log in EVENT_FIELDS:
+            found = self._fields(lines, (*SHARED_FIELDS, *EVENT_FIELDS[log]))
+            require(found.frame.columns, ("ts", "id.orig_h", "id.resp_h"), self.name)
+            return self.traffic(found, events=[events_in(found, log)])
+        return self.traffic(_left_out(lines, log))
+
+    def _text_log(self) -> str:
+        """The header's `#path`, unless a site has named a log of known fields in its own way."""
+        path = self.header["path"]
+        if path in (*CONNECTION_LOGS, *EVENT_FIELDS) or path.startswith("open_"):
+            return path
+        names = {schema_name(field) or field for field in self.header["fields"]}
+        told = log_with(names, self.name) if names.issuperset(ENDPOINTS) else "other"
+        return told if told != "other" else path[:40] or "other"
+
+    def _fields(self, lines: bytes, names: tuple[str, ...]) -> Lines:
+        keys = [name_key(field) for field in self.header["fields"]]
+        wanted = {
+            keys.index(name_key(name)): (name, _LOGGED_AS.get(name, pl.String))
+            for name in names
+            if name_key(name) in keys
+        }
+        return read_fields(lines, self.header, wanted)
+
+    def _connection_keys(self) -> dict[str, Any]:
         """Unset keys are absent, so only the file's first records show what this site logs."""
-        seen = {schema_name(key, self.options.label): key for key in self.header["keys"]}
-        unlogged = [] if seen.keys().isdisjoint(ONLY_IN_CONN) else [*_COUNTS, "conn_state"]
-        types = {name: kind for name, kind in TYPES.items() if name in seen or name not in unlogged}
-        labels = {seen[name]: pl.String for name in (LABEL, ATTACK_NAME) if name in seen}
-        respelled = {name.replace(".", "_"): TYPES[name] for name in ENDPOINTS}
+        seen = {schema_name(key) for key in self.header["keys"]}
+        unlogged = [] if seen.isdisjoint(ONLY_IN_CONN) else [*_COUNTS, "conn_state"]
+        return {name: kind for name, kind in TYPES.items() if name in seen or name not in unlogged}
+
+    def _json_traffic(self, lines: bytes) -> Traffic:
+        types = self._connection_keys() | dict.fromkeys(("local_orig", "local_resp"), pl.String)
+        names = {name: pl.String for fields in EVENT_FIELDS.values() for name in fields}
+        found, logs = self._objects(lines, types | names | {"answers": [pl.String]})
+        found = found.adding(is_open=pl.lit(logs.is_in(OPEN_LOGS)))
+        connections = found.where(logs.is_in(CONNECTION_LOGS))
+        connections = connections.select({name: pl.col(name) for name in (*types, "is_open")})
+        present = logs.unique().sort().to_list()
+        events = [
+            events_in(found.where(logs == log), log) for log in present if log in EVENT_FIELDS
+        ]
+        is_read = logs.is_in((*CONNECTION_LOGS, *EVENT_FIELDS))
+        found = found.without(logs.set(is_read, None), _OTHER_ROWS)
+        return self.traffic(found, connections, events)
+
+    def _objects(self, lines: bytes, wanted: Keys) -> tuple[Lines, pl.Series]:
+        """JSON rows with the wanted keys, and the log of each."""
+        keys = {name: pl.String for fields in TELLING_FIELDS.values() for name in fields}
+        keys |= {"_path": pl.String, "@stream": pl.String, "id": pl.String, **wanted}
+        keys |= {
+            spelling: TYPES[name]
+            for name in ENDPOINTS
+            for spelling in (name, name.replace(".", "_"))
+        }
         # Read as text, a number would be printed and then parsed again.
-        time = pl.Float64 if _EPOCH_TIME.match(lines) else pl.String
-        extras = {"ts": time, "_path": pl.String, "id": pl.String}
-        found = read_objects(lines, types | labels | respelled | extras)
-
-        path = pl.col("_path")
-        evidence = pl.col(name for name in ONLY_IN_CONN if name in types).is_not_null()
-        is_conn = (pl.any_horizontal(evidence) | path.eq_missing("conn")) & ~path.is_in(
-            _UNFINISHED, nulls_equal=True
+        found = read_objects(
+            lines, keys | {"ts": pl.Float64 if _EPOCH_TIME.match(lines) else pl.String}
         )
-        kinds = found.frame.select(pl.when(~is_conn).then(path.fill_null("other"))).to_series()
-        found = found.without(kinds, _OTHER_ROWS)
-        frame = found.frame.with_columns(_endpoint(found.frame, name) for name in ENDPOINTS)
-        return self.records(replace(found, frame=frame.select(*types, *labels)))
+        found = found.adding(**{name: _endpoint(found.frame, name) for name in ENDPOINTS})
+        logs = found.frame.select(log_of_rows(found.frame.columns, self.name)).to_series()
+        return found, logs
 
 
-def _parts(chunk: bytes) -> Iterator[tuple[bytes, bool]]:
-    """Each comment line, and each run of lines between them."""
-    done = searched = 0
-    while (mark := chunk.find(b"#", searched)) >= 0:
-        start = chunk.rfind(b"\n", 0, mark) + 1
-        searched = chunk.find(b"\n", mark) + 1 or len(chunk)
-        if not chunk[start:mark].strip():
-            if start > done:
-                yield chunk[done:start], False
-            yield chunk[mark:searched], True
-            done = searched
-    if done < len(chunk):
-        yield chunk[done:], False
-
-
-def _split_unspoiled(
-    lines: bytes, separator: str, width: int, wanted: Fields, unset: str
-) -> Lines | None:
-    """The quick way, which parses only the wanted fields. None if any line may be damaged."""
-    types = {str(place): wanted.get(place, ("", pl.String))[1] for place in range(width)}
-    try:
-        cells = pl.read_csv(
-            lines,
-            has_header=False,
-            separator=separator,
-            quote_char=None,
-            schema=types,
-            columns=sorted({*wanted, width - 1}),
-            null_values={place: unset for place, kind in types.items() if kind != pl.String},
-        )
-    except (pl.exceptions.PolarsError, ValueError):
-        return None
-    # If no line lacks its last field and there is no separator to spare, none has an extra one.
-    count = count_byte(lines, "\n")
-    is_full = cells.height == count and not cells[str(width - 1)].has_nulls()
-    if not is_full or count_byte(lines, separator) != count * (width - 1):
-        return None
-    frame = pl.DataFrame({name: cells[str(place)] for place, (name, _) in wanted.items()})
-    return Lines(frame, np.arange(count), {}, count)
-
-
-def _unescaped(values: pl.Series) -> pl.Series:
-    if values.dtype != pl.String:
-        return values
-
-    def unescape(text: str) -> str:
-        raw = _ESCAPE.sub(lambda m: bytes([int(m[1], 16)]) if m[1] else b"\\", text.encode())
-        return raw.decode(errors="replace")
-
-    escaped = values.filter(values.str.contains("\\", literal=True)).unique()
-    return values.replace({text: unescape(text) for text in escaped})
+def _left_out(lines: bytes, log: str) -> Lines:
+    rows = sum(map(bool, map(bytes.strip, lines.split(b"\n"))))
+    return Lines.nothing(lines.count(b"\n"), {_OTHER_ROWS.format(log): rows} if rows else {})
 
 
 def _endpoint(frame: pl.DataFrame, name: str) -> pl.Expr:

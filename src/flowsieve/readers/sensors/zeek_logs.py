@@ -1,0 +1,93 @@
+"""Which of Zeek's logs a row belongs to, and the events that its name logs hold."""
+
+import re
+from collections.abc import Collection
+from pathlib import PurePath
+
+import polars as pl
+
+from flowsieve.readers.connections import ONLY_IN_CONN
+from flowsieve.readers.sensors.sensor_log import Lines
+
+CONN = "conn"
+OPEN_LOGS = ("conn_long", "open_conn")
+"""Reports on connections that are still open, and will be in the conn log when they end."""
+CONNECTION_LOGS = (CONN, *OPEN_LOGS)
+SHARED_FIELDS = ("ts", "uid", "id.orig_h", "id.resp_h", "id.resp_p")
+EVENT_FIELDS = {
+    "dns": ("query", "qtype_name", "rcode_name", "answers"),
+    "ssl": ("server_name",),
+    "quic": ("server_name",),
+    "http": ("host", "method", "uri"),
+}
+"""What is read from each name log, beside the shared fields."""
+TELLING_FIELDS = {
+    CONN: ONLY_IN_CONN,
+    "sip": ("call_id", "request_path"),  # It has a method too, so it is ruled out before http.
+    "dns": ("query", "trans_id"),
+    "quic": ("client_initial_dcid",),
+    "ssl": ("server_name", "established"),
+    "http": ("method", "request_body_len"),
+}
+"""Where a row does not name its log, it is of the first log that has one of its fields."""
+
+_REPEATING_LOGS = (*OPEN_LOGS, "open_dns", "open_http", "open_ssl")
+"""Each has the fields of another log, so only its name tells them apart."""
+_LOG_IN_NAME = re.compile(
+    rf"(?:^|[^a-z0-9])({'|'.join((*_REPEATING_LOGS, CONN, *EVENT_FIELDS))})(?![a-z]|-summary)"
+)
+
+
+def log_in_name(file: str) -> str:
+    """The log that a file is named for, as in "sensor1_dns.08:00:00-09:00:00.log.gz", or ""."""
+    found = _LOG_IN_NAME.findall(PurePath(file).name.lower())
+    return found[-1] if found else ""
+
+
+def log_with(fields: Collection[str], file: str) -> str:
+    """The log that has these fields, for a header that does not name it."""
+    logs = (log for log, telling in TELLING_FIELDS.items() if any(f in fields for f in telling))
+    return _or_its_repeats(next(logs, "other"), file)
+
+
+def log_of_rows(columns: Collection[str], file: str) -> pl.Expr:
+    """Each JSON row's log: the one that it names, or else the one whose fields it has."""
+    named = [pl.col(key) for key in ("_path", "@stream") if key in columns]
+    told = [
+        pl.when(pl.any_horizontal(pl.col(present).is_not_null())).then(
+            pl.lit(_or_its_repeats(log, file))
+        )
+        for log, telling in TELLING_FIELDS.items()
+        if (present := [field for field in telling if field in columns])
+    ]
+    return pl.coalesce(*named, *told, pl.lit("other"))
+
+
+def _or_its_repeats(log: str, file: str) -> str:
+    named = log_in_name(file)
+    return named if log in named.split("_") else log
+
+
+def events_in(found: Lines, log: str) -> Lines:
+    """Rows of one name log, under the names in `records.traffic.EVENTS`."""
+
+    def field(name: str) -> pl.Expr:
+        if name not in found.frame:
+            return pl.lit(None, pl.String)
+        is_list = found.frame[name].dtype == pl.List
+        return pl.col(name).list.join(",").replace("", None) if is_list else pl.col(name)
+
+    if log == "dns":
+        names = ("name", "type", "status", "answers")
+        columns = dict(zip(names, map(field, EVENT_FIELDS[log]), strict=True), kind=pl.lit("dns"))
+    elif log == "http":
+        name = http_host(field("method"), field("host"), field("uri"))
+        columns = {"kind": pl.lit("http"), "name": name, "type": field("method")}
+    else:
+        columns = {"kind": pl.lit("tls"), "name": field("server_name")}
+    return found.select({name: field(name) for name in SHARED_FIELDS} | columns)
+
+
+def http_host(method: pl.Expr, host: pl.Expr, target: pl.Expr) -> pl.Expr:
+    """A request to a proxy names its target in the request line, whatever its Host header says."""
+    return pl.when(method == "CONNECT").then(pl.coalesce(target, host)).otherwise(host)

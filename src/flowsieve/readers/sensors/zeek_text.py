@@ -1,0 +1,93 @@
+"""The rows of Zeek's text logs, split into fields and unescaped."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from flowsieve.readers.lines import count_byte
+from flowsieve.readers.sensors.sensor_log import Fields, Lines
+
+IOT23_GAP = "   "
+"""IoT-23 separates its last three columns with this, in place of a tab."""
+
+# A spreadsheet's error value can start a row, and a spreadsheet may quote a header's line.
+_COMMENT = re.compile(rb'[\s\0"]*#(?!(?:[A-Z][A-Z/0_]+[!?]|N/A|#+)[\t,;|])')
+_ESCAPE = re.compile(rb"\\(?:x([2-689a-fA-F][0-9a-fA-F]|7[0-9a-eA-E]|0[89acdACD])|\\)")
+"""Other control characters stay escaped, as they do in Zeek's JSON."""
+
+
+def parts(chunk: bytes) -> Iterator[tuple[bytes, bool]]:
+    """Each comment line and each run of lines between them, with whether it is a comment."""
+    done = searched = 0
+    while (mark := chunk.find(b"#", searched)) >= 0:
+        start = chunk.rfind(b"\n", 0, mark) + 1
+        searched = chunk.find(b"\n", mark) + 1 or len(chunk)
+        if _COMMENT.match(chunk, start, searched):
+            if start > done:
+                yield chunk[done:start], False
+            yield chunk[mark:searched], True
+            done = searched
+    if done < len(chunk):
+        yield chunk[done:], False
+
+
+def read_fields(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
+    """The wanted fields, with unset and empty values as nulls."""
+    separator, width = header["separator"], len(header["fields"])
+    if header["gaps"]:
+        lines = lines.replace(IOT23_GAP.encode(), separator.encode())
+    found = _split_intact(lines, separator, width, wanted, header["unset_field"])
+    if found is None:
+        as_text = {place: (name, pl.String) for place, (name, _) in wanted.items()}
+        found = Lines.split(lines, separator, width, as_text)
+    text = found.frame.select(pl.col(pl.String))
+    text = pl.DataFrame(_without(v, header["unset_field"], header["empty_field"]) for v in text)
+    if b"\\" in lines:
+        text = pl.DataFrame(map(_unescaped, text))
+    return replace(found, frame=found.frame.with_columns(text))
+
+
+def _split_intact(
+    lines: bytes, separator: str, width: int, wanted: Fields, unset: str
+) -> Lines | None:
+    """The quick way, which parses only the wanted fields. None if any line may be damaged."""
+    if separator != "\t" and b'"' in lines:
+        return None
+    types = {str(place): wanted.get(place, ("", pl.String))[1] for place in range(width)}
+    try:
+        cells = pl.read_csv(
+            lines,
+            has_header=False,
+            separator=separator,
+            quote_char=None,
+            schema=types,
+            columns=sorted({*wanted, width - 1}),
+            null_values={place: unset for place, kind in types.items() if kind != pl.String},
+        )
+    except (pl.exceptions.PolarsError, ValueError):
+        return None
+    # If no line lacks its last field and there is no separator to spare, none has an extra one.
+    count = count_byte(lines, "\n")
+    is_full = cells.height == count and not cells[str(width - 1)].has_nulls()
+    if not is_full or count_byte(lines, separator) != count * (width - 1):
+        return None
+    frame = pl.DataFrame({name: cells[str(place)] for place, (name, _) in wanted.items()})
+    return Lines(frame, np.arange(count), {}, count)
+
+
+def _without(text: pl.Series, unset: str, empty: str) -> pl.Series:
+    is_marker = (text == unset) | (text == empty)
+    return text.set(is_marker.fill_null(False), None) if is_marker.any() else text
+
+
+def _unescaped(text: pl.Series) -> pl.Series:
+    def unescape(value: str) -> str:
+        raw = _ESCAPE.sub(lambda m: bytes([int(m[1], 16)]) if m[1] else b"\\", value.encode())
+        return raw.decode(errors="backslashreplace")
+
+    escaped = text.filter(text.str.contains("\\", literal=True)).unique()
+    return text.replace({value: unescape(value) for value in escaped}) if len(escaped) else text
