@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import polars as pl
 
@@ -12,6 +12,7 @@ from flowsieve.records.records import NORMAL
 
 ATTACK = "attack"
 """The name of an attack that has no other."""
+Normal = str | Collection[str] | None
 
 
 def _by_name(groups: Mapping[str, str]) -> dict[str, str]:
@@ -72,11 +73,12 @@ _SPELLINGS = {
     ),
 }
 KNOWN_NAMES = frozenset(_SPELLINGS.values())
-_UNLABELLED = frozenset(
-    ("", "na", "nan", "null", "empty", "background", "unknown", "unlabelled", "unlabeled")
+_UNLABELLED = re.compile(
+    "|na|nan|null|empty|background|unknown|unlabelled|unlabeled|notlabelled|notlabeled|nolabel"
+    "|needmanuallabel|needslabel|needlabel|unassigned|unclassified|undefined|tbd|todo"
 )
 _NORMAL_WORD = re.compile("(?<!ab)(?<!non)(?<!not)(?<!il)(normal(?!i[sz])|benign|legit)")
-_YES_OR_NO = _by_name({NORMAL: "0 false no", ATTACK: "1 true yes"})
+YES_OR_NO = _by_name({NORMAL: "0 false no", ATTACK: "1 true yes"})
 
 
 class UnclearLabels(InputError):
@@ -96,7 +98,7 @@ def canonical(raw: str | None) -> str | None:
     if number := re.fullmatch(r"""[\s'"+]*(-?\d+)(?:[.,]0*)?[\s'"]*""", text):
         return number[1]
     key = name_key(text)
-    if key in _UNLABELLED:
+    if _UNLABELLED.fullmatch(key):
         return None
     if key.isdigit():
         return f"{key}_"  # Such as 0.5 or (1): a number, but none of the codes.
@@ -119,18 +121,26 @@ def codes_for(column: str, codes: Mapping[str, str] | None) -> Mapping[str, str]
     return {} if speaks_of_normal(column) else codes
 
 
-def meaning(raw: str | None, normal: str | None, codes: Mapping[str, str] | None) -> str | None:
+def normal_labels(normal: Normal) -> tuple[str, ...]:
+    """The labels that the user says mean normal, given as none, one or several."""
+    return () if normal is None else (normal,) if isinstance(normal, str) else tuple(normal)
+
+
+def meaning(raw: str | None, normal: Normal, codes: Mapping[str, str] | None) -> str | None:
     """NORMAL, an attack's name or None. A number that nothing explains is returned as it is."""
-    if normal is not None and _same(raw or "", normal):
+    normal = normal_labels(normal)
+    if any(same_label(raw or "", wanted) for wanted in normal):
         return NORMAL
     name = canonical(raw)
     if name is None:
         return None
-    coded = (_YES_OR_NO if codes is None else codes).get(name)
-    if normal is None:
+    coded = (YES_OR_NO if codes is None else codes).get(name)
+    if not normal:
         return coded or name
-    if coded:
-        return ATTACK if coded == NORMAL else coded
+    if coded and coded != NORMAL:
+        return coded
+    if coded and (name in YES_OR_NO or _is_number(name)):
+        return ATTACK
     return f"{ATTACK}_{name}" if _is_number(name) else name
 
 
@@ -138,7 +148,7 @@ def read_labels(
     raw: pl.Series,
     file: str,
     *,
-    normal: str | None = None,
+    normal: Normal = None,
     names: pl.Series | None = None,
     categories: Mapping[str, str] | None = None,
     codes: Mapping[str, str] | None = None,
@@ -151,7 +161,7 @@ def read_labels(
     and 1 for attack. Unless `strict`, a value whose meaning is unclear is read as unlabelled.
     """
     text, codes = raw.cast(pl.String), codes_for(raw.name, codes)
-    if normal is not None:
+    if normal_labels(normal):
         text = text.fill_null("")  # An empty label may be the one that means normal.
     meant = {value: meaning(value, normal, codes) for value in _distinct(text, file, strict)}
     unclear = [value for value, name in meant.items() if name and _is_number(name)]
@@ -187,7 +197,8 @@ def _replaced(values: pl.Series, mapping: Mapping[str, str | None]) -> pl.Series
     return values.replace_strict(old, new, default=None, return_dtype=pl.String)
 
 
-def _same(raw: str, wanted: str) -> bool:
+def same_label(raw: str, wanted: str) -> bool:
+    """Whether two spellings are of one label. Signs count in numbers: -1 is not 1."""
     one, other = canonical(raw), canonical(wanted)
     if one and other and (_is_number(one) or _is_number(other)):
         return one == other

@@ -17,6 +17,7 @@ class Role(StrEnum):
 
 
 LEARNABLE = (Role.NUMBER, Role.CATEGORY, Role.SEQUENCE)
+SOURCE_ADDRESS = "source address"
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Schema:
     def label(self) -> str | None:
         """The column that the labels came from."""
         return next((column.name for column in self.columns if column.role == Role.LABEL), None)
+
+    @property
+    def source_host(self) -> str | None:
+        """The column that holds the address of the host that acted."""
+        return next((c.name for c in self.columns if c.meaning == SOURCE_ADDRESS), None)
 
     @property
     def features(self) -> list[Column]:

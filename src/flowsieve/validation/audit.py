@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.labels import speaks_of_normal
 from flowsieve.records.records import Records
 from flowsieve.records.schema import Column, Role
@@ -14,6 +15,8 @@ from flowsieve.validation.splits import row_hashes
 ENOUGH_ROWS = 20
 """With fewer, a column can look like an id or a label by chance."""
 TELLING_ACCURACY = 0.98
+MANY_COPIES = 0.05
+"""Below this share, repeated rows hardly move a score."""
 BINS = 64
 SAMPLE_ROWS = 40_000
 
@@ -68,6 +71,20 @@ class Audit:
             tuple(filter(speaks_of_normal, attacks)),
             *(() if test is None else (len(test), shared_rows(records, test))),
         )
+
+    def diagnostics(self) -> list[Diagnostic]:
+        """A warning for each check that found something."""
+        found: list[tuple[str, dict[str, object]]] = []
+        if self.copies > MANY_COPIES * self.rows:
+            found.append(("copies", {"copies": self.copies, "rows": self.rows}))
+        if self.disputed:
+            found.append(("disputed", {"rows": self.disputed}))
+        found += [("telling", {"column": name, "accuracy": share}) for name, share in self.telling]
+        if self.normal_sounding:
+            found.append(("normal_sounding", {"labels": list(self.normal_sounding[:8])}))
+        if self.shared:
+            found.append(("shared", {"shared": self.shared, "rows": self.test_rows}))
+        return [Diagnostic(f"audit.{name}", values) for name, values in found]
 
     def doubts(self) -> list[str]:
         findings = []
