@@ -90,7 +90,7 @@ class InputChecks:
         if self._first is None or NORMAL in self._labels:
             return
         # A file may hold attacks alone, but then their names must show it.
-        normal = self.options.normal
+        normal = " or ".join(self.options.normal)
         strange = sorted(
             self._said - KNOWN_NAMES if normal else (self._said & self._labels) - KNOWN_NAMES
         )

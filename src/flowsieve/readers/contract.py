@@ -1,7 +1,7 @@
 """What a format's reader is given, and what it must provide."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from io import BufferedIOBase
 from typing import Any, Protocol
 
@@ -13,7 +13,8 @@ from flowsieve.records.schema import Column
 class ReadOptions:
     input_format: str | None = None
     label: str | None = None
-    normal: str | None = None
+    normal: tuple[str, ...] = ()
+    """The labels that mean normal, if the user named any. `normal_labels` makes the tuple."""
     since: float | None = None
     """Seconds since 1970 UTC. With `until`, applied by the shared path and not by each format."""
     until: float | None = None
@@ -21,6 +22,17 @@ class ReadOptions:
     """Without it, unclear labels are read as no labels, for work that needs none."""
     columns: tuple[Column, ...] = ()
     """A model's or an earlier file's. A table of no known layout gives its columns these roles."""
+    roles: Mapping[str, str] = field(default_factory=dict)
+    """What the user says that columns of a table are, by name. The table reader checks them."""
+
+
+def normal_labels(given: str | int | Iterable[str | int] | None) -> tuple[str, ...]:
+    """One label, several or none, as `ReadOptions.normal` holds them."""
+    if given is None:
+        return ()
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (str(given),)
+    return tuple(dict.fromkeys(map(str, given)))
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The one path from whatever a user gives to batches of records."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import date
 from itertools import groupby
@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from flowsieve.readers.checks import InputChecks, checked_file
-from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.contract import Format, ReadOptions, Source, normal_labels
 from flowsieve.readers.folders import choose_files
 from flowsieve.readers.lines import whole_lines
 from flowsieve.readers.registry import recognise
@@ -25,7 +25,8 @@ def read(
     *,
     input_format: str | None = None,
     label: str | None = None,
-    normal: str | int | None = None,
+    normal: str | int | Iterable[str | int] | None = None,
+    roles: Mapping[str, str] | None = None,
     since: str | float | date | None = None,
     until: str | float | date | None = None,
     strict_labels: bool = True,
@@ -34,7 +35,8 @@ def read(
 
     A path is a file, a folder, a gzip or zip file, or "-" for standard input. The format is
     recognised from the content unless `input_format` names it. `label` names the label column
-    and `normal` its normal value; without `strict_labels`, unclear labels are read as none.
+    and `normal` its normal value, or a list of them; without `strict_labels`, unclear labels are
+    read as none. `roles` overrides what columns of a table are taken for: `{"port": "category"}`.
     Records are kept from `since` up to, but not including, `until`.
 
     Damaged rows are listed in `Records.skipped`. Input that cannot be used raises `InputError`.
@@ -42,10 +44,11 @@ def read(
     options = ReadOptions(
         input_format,
         None if label is None else str(label),
-        None if normal is None else str(normal),
+        normal_labels(normal),
         parse_moment(since),
         parse_moment(until),
         strict_labels,
+        roles={str(name): str(role) for name, role in (roles or {}).items()},
     )
     return join_batches(stream(source, options))
 
