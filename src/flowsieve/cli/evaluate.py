@@ -29,7 +29,7 @@ def evaluate(
         if false_alarms is not None:
             detector = detector.with_false_alarms(false_alarms)
         same_column = name_key(reading.label or "") in ("", name_key(detector.label or ""))
-        if reading.normal is None and same_column:
+        if not reading.normal and same_column:
             reading = replace(reading, normal=detector.normal)
         batches = reading.stream(files, detector.family, columns=detector.columns)
         result = detector.evaluate(batches)

@@ -1,5 +1,5 @@
 from flowsieve.cli import options as shared
-from flowsieve.cli.outputs import check_outputs
+from flowsieve.cli.outputs import check_paths
 
 
 def inspect(
@@ -14,7 +14,7 @@ def inspect(
 
     Example: flowsieve inspect conn.log
     """
-    check_outputs([showing.report], files)
+    check_paths(files, report=showing.report)
     with shared.working(threads):
         from flowsieve.studies import inspection
 

@@ -63,8 +63,10 @@ class Reading:
     """The files' format, where their content does not make it plain."""
     label: str | None = None
     """The column that holds the labels."""
-    normal: str | None = None
-    """The label that means normal."""
+    normal: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    """A label that means normal. Repeat it for several."""
+    role: Annotated[tuple[str, ...], Parameter(show_default=False)] = ()
+    """COLUMN=number, category, time, group, attack-name or ignore. Repeat it for several."""
     since: str | None = None
     """Leave out records that start before this time (UTC unless it says otherwise)."""
     until: str | None = None
@@ -77,6 +79,10 @@ class Reading:
         since, until = (
             None if text is None else parse_moment(text) for text in (self.since, self.until)
         )
+        if bare := [pair for pair in self.role if "=" not in pair]:
+            raise InputError(f'--role takes COLUMN=ROLE, such as host=group, not "{bare[0]}".')
+        given = {name: word for name, _, word in (pair.rpartition("=") for pair in self.role)}
+        more["roles"] = {**more.get("roles", {}), **given}
         return ReadOptions(self.input_format, self.label, self.normal, since, until, **more)
 
     def stream(
@@ -97,7 +103,7 @@ class Reading:
 @dataclass(frozen=True, kw_only=True)
 class Choosing:
     include: tuple[str, ...] = ()
-    """Also learn from these opt-in or suspect columns, parted by commas."""
+    """Also learn from these opt-in or suspect columns, comma-separated."""
     exclude: tuple[str, ...] = ()
     """Do not learn from these columns."""
 

@@ -20,6 +20,7 @@ from flowsieve.methods.contract import Model
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import as_batches
 from flowsieve.records.errors import InputWarning
+from flowsieve.records.labels import normal_labels
 from flowsieve.records.records import Records, join_batches
 from flowsieve.records.schema import Column, Role
 from flowsieve.validation.result import Exhibit, Result
@@ -73,9 +74,9 @@ class Detector:
         return self.training.get("label")
 
     @property
-    def normal(self) -> str | None:
+    def normal(self) -> tuple[str, ...]:
         """The label that meant normal in training, if the user had to say."""
-        return self.training.get("normal")
+        return normal_labels(self.training.get("normal"))
 
     @property
     def summary(self) -> Result:

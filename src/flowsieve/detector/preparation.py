@@ -67,15 +67,16 @@ def labelled_rows(records: Records, purpose: str) -> Records:
     return records if labelled == len(records) else records.take(records.is_labelled)
 
 
-def check_same_normal(normal: str | None, test: Records) -> None:
+def check_same_normal(normal: tuple[str, ...], test: Records) -> None:
     """Refuse labels read by guesswork, if that made an attack of what was normal in training."""
-    if normal is None or test.schema.normal is not None or test.schema.label is None:
+    if not normal or test.schema.normal or test.schema.label is None:
         return
     attacks = test.table[test.schema.label].filter(test.is_attack).unique().cast(str)
     if any(meaning(value, normal, None) == NORMAL for value in attacks):
+        said = '", "'.join(normal)
         raise InputError(
-            f'The label "{normal}" was normal in training, but the test records were read with it '
-            f'as an attack. Read them with normal="{normal}", or name their own normal value.'
+            f'The label "{said}" was normal in training, but the test records were read with it '
+            f'as an attack. Read them with normal="{said}", or name their own normal value.'
         )
 
 

@@ -120,7 +120,7 @@ def fit_detector(
         "method": name,
         "format": records.schema.format,
         "label": records.schema.label,
-        "normal": records.schema.normal,
+        "normal": list(records.schema.normal),
         "fitted_rows": len(fitting),
         "set_aside_share": 1 - len(records) / usable,
         "classes": list(rows.classes),

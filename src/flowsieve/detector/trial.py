@@ -23,7 +23,7 @@ def try_out(detector: "Detector") -> None:
     decision = detector.model.score(matrix)
     Drift(detector.spread, detector.features).add(matrix)
     texts = [detector.method, detector.family, detector.format, *detector.classes]
-    texts += [*detector.attacks_seen, detector.label or "", detector.normal or ""]
+    texts += [*detector.attacks_seen, detector.label or "", *detector.normal]
     numbers = [detector.threshold, detector.calibration.threshold(0.5), *decision.score]
     for feature in encoding.features:
         texts += [feature.name, feature.meaning, feature.unit, *(feature.levels or ())]

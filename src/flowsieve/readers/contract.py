@@ -14,7 +14,7 @@ class ReadOptions:
     input_format: str | None = None
     label: str | None = None
     normal: tuple[str, ...] = ()
-    """The labels that mean normal, if the user named any. `normal_labels` makes the tuple."""
+    """The labels that mean normal, if the user named any. `labels.normal_labels` makes the tuple."""
     since: float | None = None
     """Seconds since 1970 UTC. With `until`, applied by the shared path and not by each format."""
     until: float | None = None
@@ -24,15 +24,6 @@ class ReadOptions:
     """A model's or an earlier file's. A table of no known layout gives its columns these roles."""
     roles: Mapping[str, str] = field(default_factory=dict)
     """What the user says that columns of a table are, by name. The table reader checks them."""
-
-
-def normal_labels(given: str | int | Iterable[str | int] | None) -> tuple[str, ...]:
-    """One label, several or none, as `ReadOptions.normal` holds them."""
-    if given is None:
-        return ()
-    if isinstance(given, str) or not isinstance(given, Iterable):
-        return (str(given),)
-    return tuple(dict.fromkeys(map(str, given)))
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from flowsieve.readers.checks import InputChecks, checked_file
-from flowsieve.readers.contract import Format, ReadOptions, Source, normal_labels
+from flowsieve.readers.contract import Format, ReadOptions, Source
 from flowsieve.readers.folders import choose_files
 from flowsieve.readers.lines import whole_lines
 from flowsieve.readers.registry import recognise
+from flowsieve.readers.roles import with_roles
 from flowsieve.readers.sources import Entry, entries_at
 from flowsieve.readers.tables.frames import FRAME_NAME, is_frame, read_frame
 from flowsieve.readers.times import parse_moment
 from flowsieve.records.errors import InputError
+from flowsieve.records.labels import normal_labels
 from flowsieve.records.records import Records, join_batches
 
 
@@ -62,7 +64,7 @@ def stream(sources: Any, options: ReadOptions) -> Iterator[Records]:
         else:
             batches = _read_path(source, checks)
         for batch in map(checks.admit, batches):
-            yield replace(batch, schema=replace(batch.schema, normal=options.normal))
+            yield with_roles(batch, options)
     checks.finish()
 
 

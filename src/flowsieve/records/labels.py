@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import polars as pl
 
@@ -121,9 +121,13 @@ def codes_for(column: str, codes: Mapping[str, str] | None) -> Mapping[str, str]
     return {} if speaks_of_normal(column) else codes
 
 
-def normal_labels(normal: Normal) -> tuple[str, ...]:
-    """The labels that the user says mean normal, given as none, one or several."""
-    return () if normal is None else (normal,) if isinstance(normal, str) else tuple(normal)
+def normal_labels(given: str | int | Iterable[str | int] | None) -> tuple[str, ...]:
+    """One label, several or none, as `ReadOptions.normal` holds them."""
+    if given is None:
+        return ()
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return (str(given),)
+    return tuple(dict.fromkeys(map(str, given)))
 
 
 def meaning(raw: str | None, normal: Normal, codes: Mapping[str, str] | None) -> str | None:

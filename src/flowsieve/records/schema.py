@@ -17,7 +17,11 @@ class Role(StrEnum):
 
 
 LEARNABLE = (Role.NUMBER, Role.CATEGORY, Role.SEQUENCE)
+# The meanings that code acts on.
 SOURCE_ADDRESS = "source address"
+START = "start"
+GROUP = "group"
+ATTACK_NAMES = "the kind of attack: it gives the label away"
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class Column:
     """Learned from only on request."""
     unit: str = ""
     """How a value reads in a reason: "share" (a percentage), "seconds", "bytes" or nothing."""
+    leak: str = ""
+    """Why the values made this column opt-in, such as that it counts the rows."""
+    declared: bool = False
+    """The role comes from a layout or from --role, and no look at the values may change it."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +47,10 @@ class Schema:
     family: str
     """Formats of one family share columns: conn, kdd, kyoto, unsw-nb15, cic, adfa-ld or table."""
     columns: tuple[Column, ...]
-    normal: str | None = None
-    """The label that means normal, if the user had to say."""
+    normal: tuple[str, ...] = ()
+    """The labels that mean normal, if the user had to say."""
+    roles: tuple[tuple[str, str], ...] = ()
+    """Each column and role that the user gave with --role."""
 
     @property
     def label(self) -> str | None:
@@ -66,7 +76,7 @@ class Schema:
             elif column.role == Role.CONTEXT:
                 reasons[column.name] = "context: shown with verdicts, never learned from"
             elif column.opt_in:
-                reasons[column.name] = "learned from only with --include"
+                reasons[column.name] = column.leak or "learned from only with --include"
         return reasons
 
     def extended(self, columns: Iterable[Column]) -> "Schema":

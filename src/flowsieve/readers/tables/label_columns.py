@@ -73,7 +73,9 @@ def find_label(
     return LabelColumns(chosen, naming[0] if naming and is_bare else None, others)
 
 
-def _meanings(values: pl.Series, normal: str | None, codes: Mapping[str, str] | None) -> pl.Series:
+def _meanings(
+    values: pl.Series, normal: tuple[str, ...], codes: Mapping[str, str] | None
+) -> pl.Series:
     """All null for a column with too many different values to be a label."""
     symbols = to_symbols(values)
     distinct = symbols.unique().drop_nulls()
@@ -83,7 +85,7 @@ def _meanings(values: pl.Series, normal: str | None, codes: Mapping[str, str] | 
     return symbols.replace_strict(distinct, names, default=None, return_dtype=pl.String)
 
 
-def _is_label_like(values: pl.Series, names: pl.Series, normal: str | None) -> bool:
+def _is_label_like(values: pl.Series, names: pl.Series, normal: tuple[str, ...]) -> bool:
     key = name_key(values.name)
     if re.fullmatch(_LIKELY, key):
         return True
