@@ -16,8 +16,8 @@ from benchmarks.harness import Row, best_time, data_path
 from benchmarks.matrices import jittered
 from flowsieve import DensityPeaks, FuzzyCMeans, ReliefF, SelfOrganizingMap
 from flowsieve.learn.neighbours import TREE_POINTS, nearest
-from flowsieve.learn.simd import REGISTER_BYTES, fma, load, repeat, store
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import REGISTER_BYTES, fma, load, repeat, store
 from flowsieve.runtime.threads import thread_count
 
 CHAIN_BYTES = 8 * REGISTER_BYTES

@@ -22,11 +22,11 @@ from benchmarks.svm_peers import (
     timed_fit,
 )
 from flowsieve import HybridSVC
-from flowsieve.learn import simd
-from flowsieve.learn.simd import REGISTER_BYTES, fma, store
 from flowsieve.learn.svm.evaluator import Evaluator
 from flowsieve.learn.svm.space import Formula
+from flowsieve.runtime import simd
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import REGISTER_BYTES, fma, store
 from flowsieve.runtime.threads import thread_count
 
 BUSY_BYTES = (16 if REGISTER_BYTES == 64 else 8) * REGISTER_BYTES

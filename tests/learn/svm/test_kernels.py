@@ -9,10 +9,10 @@ import pytest
 from numba import njit
 from scipy import sparse
 
-from flowsieve.learn.fastmath import exp2
-from flowsieve.learn.simd import load, store
 from flowsieve.learn.svm.evaluator import Evaluator
 from flowsieve.learn.svm.space import Formula
+from flowsieve.runtime.fastmath import exp2
+from flowsieve.runtime.simd import load, store
 from tests.learn.svm.reference import gram
 
 FORMULAS = [

@@ -11,8 +11,8 @@ from flowsieve.learn.distance.tiles import (
     measure,
     to_tiles,
 )
-from flowsieve.learn.simd import load, minimum, repeat, store, where
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import load, minimum, repeat, store, where
 from flowsieve.runtime.threads import map_blocks
 
 BLOCK = 4096

@@ -24,8 +24,8 @@ from flowsieve.learn.distance.tiles import (
 )
 from flowsieve.learn.distance.tree import CHILD, MAX_DEPTH, START, STOP, grow_tree
 from flowsieve.learn.neighbours import block_rows, nearest, squared_distances
-from flowsieve.learn.simd import all_lanes, load, repeat, store, where
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import all_lanes, load, repeat, store, where
 from flowsieve.runtime.threads import map_blocks
 
 NEAR_SHARE, NEAR_ROWS, CUTOFF_SAMPLE = 0.02, 5, 1000

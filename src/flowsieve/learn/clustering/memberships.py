@@ -16,10 +16,19 @@ from flowsieve.learn.distance.tiles import (
     measure,
     to_tiles,
 )
-from flowsieve.learn.fastmath import exp2, log2
 from flowsieve.learn.neighbours import block_rows
-from flowsieve.learn.simd import aligned_zeros, fma, lane_sum, load, maximum, minimum, repeat, store
+from flowsieve.runtime.fastmath import exp2, log2
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import (
+    aligned_zeros,
+    fma,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    repeat,
+    store,
+)
 from flowsieve.runtime.threads import map_blocks
 
 RUN = 512 // LANES

@@ -8,8 +8,8 @@ so only fitting works this way.
 import numpy as np
 
 from flowsieve.learn.distance.tiles import LANES, TILE_BYTES, find_shared
-from flowsieve.learn.simd import fma, load, repeat, store
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import fma, load, repeat, store
 
 
 def shared_values(tiles: np.ndarray, run: int) -> np.ndarray:

@@ -7,9 +7,6 @@ negative, so the order of keys is that of distances, with ties going to the lowe
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from flowsieve.learn.distance.tiles import (
     LANES,
@@ -24,17 +21,18 @@ from flowsieve.learn.distance.tiles import (
     measure_boxes,
 )
 from flowsieve.learn.distance.tree import CHILD, MAX_DEPTH, START, STOP, Tree
-from flowsieve.learn.simd import (
-    Vector,
+from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import (
     aligned_zeros,
     all_lanes,
-    constant,
+    key_values,
     lane_sum,
     load,
+    order_keys,
+    pack_keys,
     repeat,
     store,
 )
-from flowsieve.runtime.jit import kernel
 
 KEY_BYTES = 2 * TILE_BYTES
 NO_KEY = np.iinfo(np.uint64).max
@@ -75,7 +73,7 @@ def _walk(
     k = keys.shape[1]
     for tile in range(len(tiles)):
         first, last = tile * k * LANES, (tile * k + k - 1) * LANES
-        limit = _distances_in(load(keys, last, KEY_BYTES))
+        limit = key_values(load(keys, last, KEY_BYTES))
         find_shared(tiles, tile, tile + 1, shared)
         stack[0], waiting = 0, 1
         store(bounds, 0, repeat(0, bounds, TILE_BYTES))
@@ -99,7 +97,7 @@ def _walk(
                 for point in range(start, stop):
                     distance = load(distances, (point - start) * LANES, TILE_BYTES)
                     if not all_lanes(distance > limit):
-                        limit = _insert(keys, first, last, _keys_of(distance, ids[point]))
+                        limit = _insert(keys, first, last, pack_keys(distance, ids[point]))
 
 
 @kernel(forceinline=True)
@@ -107,42 +105,6 @@ def _insert(keys: np.ndarray, first: int, last: int, key: Any) -> Any:
     """Put a key in each lane's sorted list, dropping the largest. Returns the k-th distances."""
     kept = key
     for at in range(first, last + 1, LANES):
-        kept, key = _in_order(load(keys, at, KEY_BYTES), key)
+        kept, key = order_keys(load(keys, at, KEY_BYTES), key)
         store(keys, at, kept)
-    return _distances_in(kept)
-
-
-_KEYS, _DISTANCES = Vector(types.uint64, LANES), Vector(types.float32, LANES)
-_WIDE, _NARROW = ir.VectorType(ir.IntType(64), LANES), ir.VectorType(ir.IntType(32), LANES)
-
-
-@intrinsic
-def _keys_of(_: Any, distances: Any, point: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        high = builder.zext(builder.bitcast(values[0], _NARROW), _WIDE)
-        low = builder.insert_element(_WIDE(None), values[1], ir.IntType(32)(0))
-        low = builder.shuffle_vector(low, low, constant(_NARROW, 0))
-        return builder.or_(builder.shl(high, constant(_WIDE, 32)), low)
-
-    return _KEYS(distances, types.int64), generate
-
-
-@intrinsic
-def _distances_in(_: Any, keys: Any) -> Any:
-    def generate(context: Any, builder: Any, __: Any, values: Any) -> Any:
-        bits = builder.trunc(builder.lshr(values[0], constant(_WIDE, 32)), _NARROW)
-        return builder.bitcast(bits, context.get_value_type(_DISTANCES))
-
-    return _DISTANCES(keys), generate
-
-
-@intrinsic
-def _in_order(_: Any, a: Any, b: Any) -> Any:
-    """The smaller and the larger key in each lane."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        less = builder.icmp_unsigned("<", *values)
-        pair = [builder.select(less, *values), builder.select(less, *values[::-1])]
-        return context.make_tuple(builder, signature.return_type, pair)
-
-    return types.UniTuple(_KEYS, 2)(a, b), generate
+    return key_values(kept)

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from flowsieve.learn.simd import (
+from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import (
     REGISTER_BYTES,
     absolute,
     aligned_zeros,
@@ -27,7 +28,6 @@ from flowsieve.learn.simd import (
     repeat,
     store,
 )
-from flowsieve.runtime.jit import kernel
 
 TILE_BYTES = 2 * REGISTER_BYTES
 LANES = TILE_BYTES // 4

@@ -14,8 +14,8 @@ from flowsieve.learn.distance.tiles import LANES, TILE_BYTES, to_tiles
 from flowsieve.learn.distance.tree import grow_tree
 from flowsieve.learn.duplicates import merge_duplicates
 from flowsieve.learn.selection.base import Selector
-from flowsieve.learn.simd import absolute, accumulate, fma, load, minimum, repeat, widened
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import absolute, accumulate, fma, load, minimum, repeat, widened
 from flowsieve.runtime.threads import map_blocks, map_threads
 
 CAP = 1.0

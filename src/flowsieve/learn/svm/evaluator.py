@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowsieve.learn.simd import aligned_zeros
 from flowsieve.learn.svm.kernels import (
     LINE,
     QUAD,
@@ -18,6 +17,7 @@ from flowsieve.learn.svm.kernels import (
     interleave,
 )
 from flowsieve.learn.svm.space import Formula, Rows, Space
+from flowsieve.runtime.simd import aligned_zeros
 from flowsieve.runtime.threads import map_blocks
 
 TASK_WORK = 2**24

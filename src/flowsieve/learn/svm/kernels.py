@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from flowsieve.learn.fastmath import exp2
-from flowsieve.learn.simd import REGISTER_BYTES, accumulate, fma, lane_count, load, repeat, store
 from flowsieve.learn.svm.space import Rows
+from flowsieve.runtime.fastmath import exp2
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import REGISTER_BYTES, accumulate, fma, lane_count, load, repeat, store
 
 LINE = 256 if REGISTER_BYTES == 64 else 64
 """Bytes in a line of a panel. Four lines of sums fill half the processor's registers."""
@@ -41,7 +41,7 @@ class Panel(NamedTuple):
     tile: np.ndarray
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def interleave(rows: Rows, chosen: np.ndarray, marks: np.ndarray, out: Quads) -> None:
     """Merge the sorted columns of each four chosen rows. `marks` holds how far each has got."""
     filled = 0
@@ -64,7 +64,7 @@ def interleave(rows: Rows, chosen: np.ndarray, marks: np.ndarray, out: Quads) ->
         out.starts[quad + 1] = filled
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _spread(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
     lanes = lane_count(panel.lines, LINE)
     for lane in range(len(targets)):
@@ -76,7 +76,7 @@ def _spread(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
             panel.extras[(2 + column) * lanes + lane] = rows.huge[row, column]
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _wipe(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
     lanes = lane_count(panel.lines, LINE)
     for lane in range(len(targets)):
@@ -85,7 +85,7 @@ def _wipe(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
             panel.lines[np.uint64(rows.columns[at] * lanes + lane)] = 0
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def _dots(sources: Quads, first: int, count: int, panel: Panel) -> None:
     """Line j of the tile becomes u·v of source ``first + j`` with each lane."""
     lanes = lane_count(panel.lines, LINE)
@@ -104,7 +104,7 @@ def _dots(sources: Quads, first: int, count: int, panel: Panel) -> None:
         store(panel.tile, (line + 3) * lanes, d)
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def _value(sources: Quads, source: int, dot: Any, terms: Any, panel: Panel) -> Any:
     """K(source, each lane), from their u·v."""
     rbf_weight, poly_weight, slope, degree = terms
@@ -128,7 +128,7 @@ def _value(sources: Quads, source: int, dot: Any, terms: Any, panel: Panel) -> A
     return fma(product, base, value)
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def _meet(
     sources: Quads,
     first: int,
@@ -148,7 +148,7 @@ def _meet(
     return total
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def fill_gram(
     rows: Rows,
     targets: np.ndarray,
@@ -169,7 +169,7 @@ def fill_gram(
         _wipe(rows, present, panel)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def fill_sums(
     rows: Rows,
     targets: np.ndarray,

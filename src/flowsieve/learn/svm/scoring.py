@@ -86,7 +86,7 @@ def _expand(evaluator: Evaluator, expansion: Expansion, X: Any, chosen: np.ndarr
     return sums
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _tally(margins: np.ndarray, totals: np.ndarray, out: np.ndarray) -> None:
     """Add each class's wins to `out`, and t / (3·(|t| + 1)) for the total t of its margins."""
     for row in range(len(out)):

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from flowsieve.learn.simd import (
+from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import (
     REGISTER_BYTES,
     fma,
     lane_count,
@@ -20,7 +21,6 @@ from flowsieve.learn.simd import (
     store,
     where,
 )
-from flowsieve.runtime.jit import kernel
 
 SPAN = 2 * REGISTER_BYTES
 FLAT = 1e-12
@@ -28,14 +28,14 @@ FLAT = 1e-12
 SCRATCH_LINES = 4
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _first_best(best: Any, starts: Any) -> int:
     """The lowest place at which any lane saw the largest value."""
     places = 0 - (starts + lane_numbers(starts))
     return int(-largest(where(largest(best) > best, -np.inf, places)))
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def optimise_pairs(
     gram: np.ndarray,
     scratch: np.ndarray,

@@ -14,13 +14,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
-from flowsieve.learn.fastmath import LOG2_E
-from flowsieve.learn.simd import differing, lane_count, load
+from flowsieve.runtime.fastmath import LOG2_E
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import differing, lane_count, load, trailing_zeros
 from flowsieve.runtime.threads import map_blocks
 
 CENTRE_SAMPLE = 255

@@ -58,7 +58,7 @@ class Subset:
         return float((slope * (np.where(slope > 0, self.high, self.low) - self.beta)).sum())
 
 
-@kernel(fastmath={"reassoc"}, _nrt=False)
+@kernel(fastmath={"reassoc"}, allocates=False)
 def _slopes(
     beta: np.ndarray,
     residual: np.ndarray,

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from flowsieve.learn.simd import aligned_zeros
 from flowsieve.learn.svm.evaluator import Evaluator
 from flowsieve.learn.svm.interior import optimise_together
 from flowsieve.learn.svm.smo import SCRATCH_LINES, optimise_pairs
 from flowsieve.learn.svm.subset import Subset
+from flowsieve.runtime.simd import aligned_zeros
 
 MAX_STEPS = 40_000
 """In one round. It bounds how long Ctrl-C waits."""

@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from flowsieve.learn.simd import Vector, call_llvm, constant, retyped
+from flowsieve.runtime.vector import Vector, call_llvm, constant, retyped
 
 LOG2_E = 1 / math.log(2)
 # By bit width. The floor leaves room to multiply by a small weight without going subnormal.
