@@ -18,17 +18,23 @@ def read_lines(tmp_path, lines, **options):
     return fs.read(path, **options)
 
 
+def parse_whole(parser_class, head, text):
+    parser = parser_class("log", head, ReadOptions())
+    return join_batches([parser.parse(text), parser.parse(b"")])
+
+
 def check_cuts_change_nothing(parser_class, lines, cuts):
     """Each piece goes to a new parser, which has only the last one's state to go by."""
     encoded = [f"{line}\n".encode() for line in lines]
     text = b"".join(encoded)
-    whole = parser_class("log", text, ReadOptions()).parse(text)
+    whole = parse_whole(parser_class, text, text)
     batches, state = [], None
-    for start, end in pairwise([0, *sorted(cuts), None]):
+    pieces = (b"".join(encoded[start:end]) for start, end in pairwise([0, *sorted(cuts), None]))
+    for piece in (*filter(None, pieces), b""):
         parser = parser_class("log", b"" if state else text, ReadOptions())
         if state:
             parser.restore(json.loads(state))
-        batches.append(parser.parse(b"".join(encoded[start:end])))
+        batches.append(parser.parse(piece))
         state = json.dumps(parser.state())
     pieced = join_batches(batches)
     assert len(whole)
@@ -46,7 +52,7 @@ def check_damage_stays_in_its_row(parser_class, header, line, edits):
         damaged = damaged[:place] + inserted.replace(b"\n", b"") + damaged[place + 1 :]
     top = "".join(f"{text}\n" for text in header).encode()
     clean, records = (
-        parser_class("log", top + good, ReadOptions()).parse(top + b"\n".join([*lines, b""]))
+        parse_whole(parser_class, top + good, top + b"\n".join([*lines, b""]))
         for lines in ([good, good], [good, damaged, good])
     )
     assert records.table[[0, -1]].equals(clean.table)

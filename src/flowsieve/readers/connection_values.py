@@ -3,6 +3,7 @@
 import re
 import socket
 from collections.abc import Callable
+from functools import lru_cache
 
 import polars as pl
 
@@ -21,6 +22,8 @@ _PROTOCOLS = {
     **dict.fromkeys(("icmp", "1", "icmp6", "icmpv6", "ipv6-icmp", "58"), "icmp"),
 }
 _IPV4_INSIDE = bytes(10) + b"\xff\xff"
+_ADDRESSES_KEPT = 1 << 16
+"""Spellings remembered from one batch to the next: about 15 MB."""
 _LATEST_SECOND = 1e11 - 1
 """A larger time is in milliseconds or less."""
 
@@ -128,6 +131,7 @@ def _addresses(text: pl.Series) -> pl.Series:
     return _replacing(text, distinct.filter(~distinct.str.contains(r"^[0-9.]+$")), _address)
 
 
+@lru_cache(maxsize=_ADDRESSES_KEPT)
 def _address(text: str) -> str | None:
     """One spelling for each address. Other text, such as a masked address, is left as it is."""
     text = text.strip()

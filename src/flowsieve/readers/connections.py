@@ -23,7 +23,11 @@ UNSUPPLIED = {
     "zeek": (),
     "pcap": (),
     "suricata": ("orig_bytes", "resp_bytes"),
-    "argus": ("service", "orig_bytes", "resp_bytes"),
+    "suricata-netflow": ("orig_bytes", "resp_bytes"),
+    "gcp": ("service",),
+    **dict.fromkeys(
+        ("argus", "nfdump", "goflow2", "aws-vpc", "azure"), ("service", "orig_bytes", "resp_bytes")
+    ),
 }
 """The columns that are empty in a table extracted from each sensor's records."""
 

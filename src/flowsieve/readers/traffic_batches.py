@@ -92,10 +92,10 @@ def _truths(text: pl.Series) -> pl.Series:
 
 def _host_names(names: pl.Series) -> pl.Series:
     """In lower case, with no port, brackets or final dot. Only the odd ones are rewritten."""
-    is_odd = ~names.str.contains(_PLAIN_NAME)
-    if not is_odd.any():
+    distinct = names.unique()
+    odd = distinct.filter(~distinct.str.contains(_PLAIN_NAME))
+    if odd.is_empty():
         return names
-    odd = is_odd.arg_true()
-    mended = names[odd].str.to_lowercase().str.replace(_PORT_OR_BRACKETS, "$1$2")
-    mended = mended.str.strip_chars().str.strip_suffix(".")
-    return names.clone().scatter(odd, mended.set(mended == "", None))
+    mended = odd.str.strip_chars().str.to_lowercase().str.replace(_PORT_OR_BRACKETS, "$1$2")
+    mended = mended.str.strip_suffix(".")
+    return names.replace(odd, mended.set(mended == "", None))

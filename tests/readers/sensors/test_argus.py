@@ -143,7 +143,7 @@ def test_damage_stays_in_its_row(edits):
 
 def test_real_files(data):
     commas, tabs = map(fs.read, sorted(data.glob("argus/*")))
-    assert (len(commas), len(commas.skipped), commas.is_labelled.sum()) == (6751, 0, 0)
+    assert (len(commas), len(commas.skipped), commas.is_labelled.sum()) == (6721, 0, 0)
     assert (len(tabs), sum(tabs.counts.values()), tabs.is_attack.sum()) == (296, 4, 277)
 
 

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -17,7 +18,8 @@ from flowsieve.readers.connection_values import (
     to_ports,
 )
 from flowsieve.readers.connections import LABEL
-from flowsieve.readers.contract import Format
+from flowsieve.readers.contract import Format, ReadOptions
+from flowsieve.readers.sensors.argus_status import StatusRecords
 from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
     FIN,
@@ -37,7 +39,8 @@ from flowsieve.records.records import Records, join_batches
 _REQUIRED = ("starttime", "proto", "srcaddr", "sport", "dstaddr", "dport", "state")
 _NUMBERS = ("dur", "totpkts", "srcpkts", "dstpkts", "totbytes", "srcbytes", "dstbytes")
 _SEPARATORS = ",\t;|"
-_NOT_IP = ("man", "arp", "rarp", "llc", "stp", "lldp", "isis", "ipx/spx", "ipx", "unas", "eapol")
+_NOT_IP = ("man", "arp", "rarp", "llc", "stp", "lldp", "isis", "ipx/spx", "ipx", "eapol")
+_LINK_ADDRESS = r"^\s*(?:[[:xdigit:]]{1,2}:){5}[[:xdigit:]]{1,2}\s*$"
 _OVER_UDP = {"rtp": "udp", "rtcp": "udp", "udt": "udp"}
 _FLAGS = {"F": FIN, "S": SYN, "R": RST}
 # Without `ra -Z b`, a word stands in for each side's TCP flags.
@@ -47,6 +50,8 @@ _FLAGS_OF_WORD = {
     **dict.fromkeys(("FIN", "CLO"), "FS_FS"),
     "RST": "S_SR",
 }
+_SYN_BYTES, _RST_BYTES = 82, 64
+"""The most that a frame with no payload takes: a SYN has options, and a reset only padding."""
 _VERDICT = re.compile(r"(?:from-)?(normal|benign|legitimate|botnet|malware|malicious)", re.I)
 
 
@@ -64,20 +69,33 @@ def _read_header(line: bytes) -> tuple[str, list[str]] | None:
 class ArgusLog(SensorLog):
     sensor = "argus"
 
+    def __init__(self, name: str, head: bytes, options: ReadOptions) -> None:
+        super().__init__(name, head, options)
+        self._status = StatusRecords()
+
+    def state(self) -> dict[str, Any]:
+        return super().state() | {"held": self._status.state()}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        super().restore(state)
+        self._status = StatusRecords(state.get("held"))
+
     def parse(self, chunk: bytes) -> Records:
         batches = []
         done = 0
         for mark in re.finditer(rb"tart.?time", chunk.lower()):
             start, end = chunk.rfind(b"\n", 0, mark.start()) + 1, chunk.find(b"\n", mark.end()) + 1
             if start >= done and (header := _read_header(chunk[start:end])):
-                batches += [self._read(chunk[done:start])] if start > done else []
-                check_columns(self.name, len(header[1]))
-                self.header = {"separator": header[0], "fields": header[1]}
+                separator, fields = header
+                check_columns(self.name, len(fields))
+                # Rows cannot be joined across a change of columns.
+                batches.append(self._read(chunk[done:start], fields != self.header.get("fields")))
+                self.header = {"separator": separator, "fields": fields}
                 self.lines += 1
                 done = end
-        return join_batches([*batches, self._read(chunk[done:])])
+        return join_batches([*batches, self._read(chunk[done:], is_last=not chunk)])
 
-    def _read(self, lines: bytes) -> Records:
+    def _read(self, lines: bytes, is_last: bool) -> Records:
         if not self.header:
             return self.records(Lines.nothing(lines.count(b"\n"), {}))
         fields = self.header["fields"]
@@ -89,22 +107,37 @@ class ArgusLog(SensorLog):
             for key in keys
             if key in used
         }
-        found = Lines.split(lines, self.header["separator"], len(fields), wanted)
-        proto = respelled(found.frame["proto"], lambda name: name.strip().lower())
-        found = replace(found, frame=found.frame.with_columns(proto))
-        found = found.without(proto.set(~proto.is_in(_NOT_IP), None), "Argus {} rows left out")
+        found = _only_ip(Lines.split(lines, self.header["separator"], len(fields), wanted))
         found = found.converting(["starttime"], _times, A_TIME)
         counts = partial(to_counts, decimal=_decimal(found.frame, self.header["separator"]))
         found = found.converting((key for key in _NUMBERS if key in keys), counts, A_COUNT)
         found = found.converting(("sport", "dport"), _ports, f"{A_PORT} (use ra -n)", needed=False)
         frame = _in_zeek_terms(found.frame)
         if label in keys:
-            frame = frame.with_columns(respelled(found.frame[label], _verdict))
+            frame = frame.with_columns(respelled(found.frame[label], _verdict).alias(LABEL))
+        # Where they are what is left of a total, the destination's counts may be negative.
+        replies = [name for name in ("resp_pkts", "resp_ip_bytes") if name in frame]
+        found = replace(found, frame=frame).converting(replies, to_counts, A_COUNT)
+        numbered, skipped = self.numbered(found)
+        connections = _with_state(self._status.join(numbered, is_last))
+        connections = connections.rename({LABEL: label}, strict=False)
         unread = [field for field, key in zip(fields, keys, strict=True) if key not in used]
-        return self.records(replace(found, frame=frame), unread)
+        return self.conformed(found, connections, skipped, unread)
+
+
+def _only_ip(found: Lines) -> Lines:
+    """`ra` writes "unas" for unknown IP protocols and link protocols alike: the address tells."""
+    proto = respelled(found.frame["proto"], lambda name: name.strip().lower())
+    is_other = proto.is_in(_NOT_IP)
+    if len(unusual := (~proto.is_in(("tcp", "udp", "icmp"))).arg_true()):
+        is_link = found.frame["srcaddr"][unusual].str.contains(_LINK_ADDRESS)
+        is_other = is_other.scatter(unusual, is_other[unusual] | is_link)
+    kinds = proto.set(~is_other.fill_null(False), None)
+    return found.adding(proto=pl.lit(proto)).without(kinds, "Argus {} rows left out")
 
 
 def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
+    """With what `StatusRecords` needs in place of the state."""
     proto = pl.lit(
         respelled(flows["proto"], lambda name: _OVER_UDP.get(name) or protocol_name(name))
     )
@@ -123,25 +156,61 @@ def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
         "id.resp_h": pl.col("dstaddr"),
         "id.resp_p": pl.when(icmp).then(reply_port).when(has_ports).then(dport),
         "proto": proto,
+        "transport": pl.when(icmp | has_ports).then(proto).otherwise("proto"),
     }
     if "dur" in flows.columns:
         columns["duration"] = pl.col("dur")
-
     packets, sizes = _each_way(flows, "pkts"), _each_way(flows, "bytes")
-    asked, answered = pl.lit(True), ~pl.col("state").str.contains("INT|REQ")
     if packets:
-        asked, answered = (side > 0 for side in packets)
         columns |= {"orig_pkts": packets[0], "resp_pkts": packets[1]}
     if packets and sizes:
         for side, size, count in zip(("orig", "resp"), sizes, packets, strict=True):
             columns[f"{side}_ip_bytes"] = ip_bytes(size, count, proto, pl.lit(ETHERNET_BYTES))
-    orig_flags, resp_flags = _flags(flows["state"])
-    state = derive_state(proto, orig_flags, resp_flags, asked, answered)
-    if packets:  # The word RST does not tell a refusal from a later reset, but the count does.
-        is_refusal = (pl.col("state").str.strip_chars() == "RST") & (packets[1] == 1)
-        state = pl.when(is_refusal & (packets[0] == 1)).then(pl.lit("REJ")).otherwise(state)
-    columns["conn_state"] = state
-    return flows.select(**columns)
+    states = respelled(flows["state"].fill_null(""), lambda state: state.strip().upper())
+    columns |= _tcp_flags(states, packets, sizes)
+    columns["opens"] &= proto == "tcp"
+    return flows.with_columns(states).select(**columns)
+
+
+def _tcp_flags(
+    states: pl.Series, packets: list[pl.Expr], sizes: list[pl.Expr]
+) -> dict[str, pl.Expr]:
+    """Each side's flags. Where the state is only a word, the counts narrow them down."""
+    state, distinct = pl.col("state"), states.unique()
+
+    def bits(text: str, side: int) -> int:
+        letters = _FLAGS_OF_WORD.get(text, text).partition("_")[2 * side]
+        return sum(bit for letter, bit in _FLAGS.items() if letter in letters)
+
+    orig, resp = (
+        state.replace_strict(
+            distinct, [bits(text, side) for text in distinct], default=0, return_dtype=pl.Int64
+        )
+        for side in (0, 1)
+    )
+    is_word, is_request = state.is_in(list(_FLAGS_OF_WORD)), state.is_in(("REQ", "INT"))
+    opens = is_request | (~is_word & (orig & SYN > 0))
+    if not packets:
+        asked, answered = pl.lit(True), ~is_request & ~state.str.ends_with("_")
+    else:
+        asked, answered = (side > 0 for side in packets)
+    if packets and distinct.is_in(list(_FLAGS_OF_WORD)).any():
+        # A refusal is a bare reset for each SYN.
+        is_bare = packets[0] == 1
+        if sizes:
+            is_bare |= (sizes[0] <= _SYN_BYTES * packets[0]) & (sizes[1] <= _RST_BYTES * packets[1])
+        is_reset = state == "RST"
+        is_refusal = is_reset & (packets[0] == packets[1]) & is_bare
+        orig = pl.when(is_reset & ~answered).then(SYN | RST).otherwise(orig)
+        resp = pl.when(is_refusal).then(RST).when(answered).then(resp).otherwise(0)
+    flags = {"orig_flags": orig, "resp_flags": resp}
+    return flags | {"orig_spoke": asked, "resp_spoke": answered, "opens": opens}
+
+
+def _with_state(connections: pl.DataFrame) -> pl.DataFrame:
+    evidence = ("orig_flags", "resp_flags", "orig_spoke", "resp_spoke")
+    state = derive_state(pl.col("proto"), *map(pl.col, evidence))
+    return connections.with_columns(conn_state=state).drop(*evidence, "opens", "transport")
 
 
 def _decimal(flows: pl.DataFrame, separator: str) -> str | None:
@@ -174,21 +243,6 @@ def _each_way(flows: pl.DataFrame, unit: str) -> list[pl.Expr]:
     if source is not None and destination is not None:
         return [source, destination]
     return [] if source is None or total is None else [source, total - source]
-
-
-def _flags(states: pl.Series) -> list[pl.Expr]:
-    def bits(state: str, side: int) -> int:
-        state = state.strip().upper()
-        letters = _FLAGS_OF_WORD.get(state, state).partition("_")[2 * side]
-        return sum(bit for letter, bit in _FLAGS.items() if letter in letters)
-
-    distinct = states.unique().drop_nulls()
-    return [
-        pl.col("state").replace_strict(
-            distinct, [bits(state, side) for state in distinct], default=0, return_dtype=pl.Int64
-        )
-        for side in (0, 1)
-    ]
 
 
 def _verdict(label: str) -> str | None:

@@ -1,6 +1,5 @@
 """What the parsers of Zeek, Suricata and Argus logs share: numbering rows and lines."""
 
-from collections import ChainMap
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
@@ -139,32 +138,37 @@ class SensorLog:
         self.rows, self.lines, self.header = state["rows"], state["lines"], dict(state["header"])
 
     def records(self, found: Lines, unread: Iterable[str] = ()) -> Records:
-        """Number the next lines of the file, whose frame has Zeek's column names."""
+        """Number and check the next lines of the file, whose frame has Zeek's column names."""
+        return self.conformed(found, *self.numbered(found), unread)
+
+    def numbered(self, found: Lines) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """The frame with its `row` and `line` numbers, and the damaged lines as `SKIPPED`."""
         bad = np.array(sorted(found.damaged), np.int64)
         rows = np.arange(len(found.offsets)) + (self.rows + 1)
         if len(bad):
             rows += np.searchsorted(bad, found.offsets)
+        bad_rows = np.arange(len(bad)) + np.searchsorted(found.offsets, bad) + self.rows + 1
+        skipped = self._skipped(found.damaged, bad_rows)
+        frame = found.frame.with_columns(row=rows, line=found.offsets + (self.lines + 1))
+        self.rows += len(rows) + len(bad)
+        self.lines += found.count
+        return frame, skipped
+
+    def conformed(
+        self, found: Lines, frame: pl.DataFrame, skipped: pl.DataFrame, unread: Iterable[str]
+    ) -> Records:
         records = conform(
-            found.frame,
+            frame.drop("row", "line"),
             self.name,
             self.options,
-            rows=rows,
-            lines=found.offsets + (self.lines + 1),
+            rows=frame["row"].to_numpy(),
+            lines=frame["line"].to_numpy(),
             sensor=self.sensor,
             unread=unread,
         )
-        skipped = records.skipped
-        if len(bad):
-            broken = {
-                "file": self.name,
-                "row": np.arange(len(bad)) + np.searchsorted(found.offsets, bad) + self.rows + 1,
-                "line": bad + self.lines + 1,
-                "reason": [found.damaged[offset] for offset in bad.tolist()],
-            }
-            skipped = pl.concat([skipped, pl.DataFrame(broken).cast(SKIPPED)]).sort("row")
-        self.rows += len(rows) + len(bad)
-        self.lines += found.count
-        return replace(records, skipped=skipped, counts=found.others)
+        if skipped.height:
+            records = replace(records, skipped=pl.concat([records.skipped, skipped]).sort("row"))
+        return replace(records, counts=found.others)
 
     def traffic(
         self, found: Lines, connections: Lines | None = None, events: Iterable[Lines] = ()
@@ -179,17 +183,15 @@ class SensorLog:
             damaged |= connections.damaged
             table, rows = completed(connections.frame), self._rows(found, connections.offsets)
             batch = replace(batch, connections=as_connections(table, file=self.name, row=rows))
-        if parts := [part.checked() for part in events]:
-            frames = [
-                as_events(p.frame, self.name, row=self._rows(found, p.offsets)) for p in parts
-            ]
-            damaged |= ChainMap(*(dict(part.damaged) for part in parts))
+        frames = []
+        for part in map(Lines.checked, events):
+            damaged |= part.damaged
+            frames.append(as_events(part.frame, self.name, row=self._rows(found, part.offsets)))
+        if frames:
             batch = replace(batch, events=pl.concat(frames))
         if damaged:
-            bad = np.array(sorted(damaged))
-            reasons = [damaged[offset] for offset in bad.tolist()]
-            skipped = (self.name, self._rows(found, bad), bad + self.lines + 1, reasons)
-            batch = replace(batch, skipped=pl.DataFrame(dict(zip(SKIPPED, skipped, strict=True))))
+            bad_rows = self._rows(found, np.array(sorted(damaged))).to_numpy()
+            batch = replace(batch, skipped=self._skipped(damaged, bad_rows))
         self.rows += found.count - len(found.blank)
         self.lines += found.count
         return batch
@@ -197,3 +199,10 @@ class SensorLog:
     def _rows(self, found: Lines, offsets: np.ndarray) -> pl.Series:
         blank = np.searchsorted(found.blank, offsets) if len(found.blank) else 0
         return pl.Series(offsets + (self.rows + 1 - blank), dtype=pl.Int64)
+
+    def _skipped(self, damaged: Mapping[int, str], rows: np.ndarray) -> pl.DataFrame:
+        lines = [
+            (self.name, row, self.lines + offset + 1, reason)
+            for row, (offset, reason) in zip(rows.tolist(), sorted(damaged.items()), strict=True)
+        ]
+        return pl.DataFrame(lines, SKIPPED, orient="row")

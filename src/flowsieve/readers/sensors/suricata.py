@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from flowsieve.readers.connection_values import A_COUNT, A_TIME, respelled, to_counts
+from flowsieve.readers.connection_values import A_COUNT, A_TIME, protocol_name, respelled, to_counts
 from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
@@ -30,7 +30,7 @@ _FLAGS = ("tcp_flags_ts", "tcp_flags_tc")
 _FLOW = {
     **dict.fromkeys(("event_type", "src_ip", "dest_ip", "proto", "app_proto", "vlan"), pl.String),
     **dict.fromkeys(("src_port", "dest_port", "icmp_type", "icmp_code"), pl.Int64),
-    "flow": {**dict.fromkeys(_TIMES, pl.String), **dict.fromkeys(_COUNTS, pl.Float64)},
+    "flow": {**dict.fromkeys((*_TIMES, "state"), pl.String), **dict.fromkeys(_COUNTS, pl.Float64)},
     "tcp": dict.fromkeys(_FLAGS, pl.String),
 }
 _NAMES = {
@@ -96,10 +96,11 @@ class SuricataLog(SensorLog):
         table = _in_zeek_terms(flows.frame).with_columns(uid=flows.frame["flow_id"])
         shared = {"ts": pl.col("timestamp"), "uid": pl.col("flow_id"), **from_client(_TO_CLIENT)}
         events = [
-            found.where(kinds == kind).select(shared | columns)
-            for kind, columns in _EVENT_COLUMNS.items()
+            found.where(kinds == kind).select(shared | _EVENT_COLUMNS[kind])
+            if kind != "dns"
+            else dns_messages(found.where(kinds == kind), shared)
+            for kind in kinds.filter(kinds != "flow").unique().sort()
         ]
-        events.append(dns_messages(found.where(kinds == "dns"), shared))
         batch = self.traffic(found, replace(flows, frame=table), events)
         is_dns = pl.col("kind") == "dns"
         lookups = self._lookups.join(batch.events.filter(is_dns), now)
@@ -107,12 +108,14 @@ class SuricataLog(SensorLog):
 
 
 def _read_events(chunk: bytes, keys: Keys) -> Lines:
-    if b'"event"' not in chunk:
-        return read_objects(chunk, keys)
+    found = read_objects(chunk, keys)
+    if not found.frame["event_type"].has_nulls():
+        return found
     # AWS Network Firewall wraps each event.
-    found = read_objects(chunk, {**keys, "event": keys})
-    names = [name for name in found.frame.columns if not name.startswith("event.")]
-    return found.select({name: pl.coalesce(name, f"event.{name}") for name in names})
+    wrapped = read_objects(chunk, {**keys, "event": keys})
+    return wrapped.select(
+        {name: pl.coalesce(name, f"event.{name}") for name in found.frame.columns}
+    )
 
 
 def _only(found: Lines, wanted: tuple[str, ...]) -> Lines:
@@ -137,24 +140,29 @@ def _flows(found: Lines) -> Lines:
 
 def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
     flows = flows.with_columns(
-        respelled(flows["proto"], str.lower),
+        respelled(flows["proto"], protocol_name),
         respelled(flows["app_proto"], lambda name: _ZEEK_SERVICES.get(name, name)),
     )
     proto = pl.col("proto")
-    is_icmp = proto.is_in(("icmp", "ipv6-icmp", "1", "58"))
+    is_icmp, has_ports = proto == "icmp", proto != "unknown_transport"
     kind, code = (pl.col(name).cast(pl.Int64, strict=False) for name in ("icmp_type", "icmp_code"))
     reply_port = icmp_reply_port(kind, code, pl.col("src_ip"))
     tags = pl.col("vlan").str.count_matches(r"\d+").fill_null(0)
     link = ETHERNET_BYTES + _VLAN_BYTES * tags
 
     sent, received, bytes_sent, bytes_received = (pl.col(f"flow.{name}") for name in _COUNTS)
+    # An ICMP error counts as a packet to the client, but only a real reply ends the state "new".
+    is_refused = (proto == "udp") & (pl.col("flow.state") == "new") & (sent > 0)
+    received, bytes_received = (
+        pl.when(is_refused).then(0.0).otherwise(count) for count in (received, bytes_received)
+    )
     orig_flags, resp_flags = (pl.col(f"tcp.{name}").fill_null(0) for name in _FLAGS)
     columns = {
         "ts": pl.col("flow.start"),
         "id.orig_h": pl.col("src_ip"),
-        "id.orig_p": pl.when(is_icmp).then(kind).otherwise("src_port"),
+        "id.orig_p": pl.when(is_icmp).then(kind).when(has_ports).then("src_port"),
         "id.resp_h": pl.col("dest_ip"),
-        "id.resp_p": pl.when(is_icmp).then(reply_port).otherwise("dest_port"),
+        "id.resp_p": pl.when(is_icmp).then(reply_port).when(has_ports).then("dest_port"),
         "proto": proto,
         "service": pl.col("app_proto"),
         "duration": (pl.col("flow.end") - pl.col("flow.start")).round(6),

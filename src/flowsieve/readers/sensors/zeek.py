@@ -1,7 +1,7 @@
 """Zeek's logs, as tab-separated text or JSON, one kind to a file or mixed."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -34,6 +34,10 @@ _OTHER_ROWS = "Zeek {} rows left out"
 _COUNTS = ("orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes")
 _LOGGED_AS = TYPES | dict.fromkeys((*_COUNTS, "orig_bytes", "resp_bytes"), pl.Int64)
 _CONNECTION_FIELDS = (*TYPES, "local_orig", "local_resp")
+_OTHER_SPELLINGS = {name.replace(".", "_"): TYPES[name] for name in ENDPOINTS}
+_NAMING_KEYS = ("_path", "@stream", "id", *_OTHER_SPELLINGS)
+_TELLING_KEYS = tuple(name for fields in TELLING_FIELDS.values() for name in fields)
+_NO_HEADER = "not JSON, and there is no #fields header above it"
 _KEYS_WITHIN = 1 << 16
 """The bytes at the start of a JSON log that are searched for the keys that this site logs."""
 
@@ -63,6 +67,7 @@ class ZeekLog(SensorLog):
         super().__init__(name, head, options)
         self.header = {"empty_field": "(empty)", "unset_field": "-", "path": ""}
         self.header["keys"] = sorted(_json_keys(head))
+        self._is_mixed = False
 
     def parse(self, chunk: bytes) -> Records:
         return join_batches([*map(self._records, self._runs(chunk))] or [self._records(b"")])
@@ -106,7 +111,7 @@ class ZeekLog(SensorLog):
             types = self._connection_keys()
             named = {schema_name(key, self.options.label): key for key in self.header["keys"]}
             types |= {named[name]: pl.String for name in (LABEL, ATTACK_NAME) if name in named}
-            found, logs = self._objects(lines, types)
+            found, logs = self._objects(lines, {CONN: types})
             found = found.without(logs.set(logs == CONN, None), _OTHER_ROWS)
             return self.records(replace(found, frame=found.frame.select(*types)))
         if (log := self._text_log()) != CONN:
@@ -161,34 +166,51 @@ class ZeekLog(SensorLog):
 
     def _json_traffic(self, lines: bytes) -> Traffic:
         types = self._connection_keys() | dict.fromkeys(("local_orig", "local_resp"), pl.String)
-        names = {name: pl.String for fields in EVENT_FIELDS.values() for name in fields}
-        found, logs = self._objects(lines, types | names | {"answers": [pl.String]})
-        found = found.adding(is_open=pl.lit(logs.is_in(OPEN_LOGS)))
-        connections = found.where(logs.is_in(CONNECTION_LOGS))
-        connections = connections.select({name: pl.col(name) for name in (*types, "is_open")})
-        present = logs.unique().sort().to_list()
-        events = [
-            events_in(found.where(logs == log), log) for log in present if log in EVENT_FIELDS
-        ]
-        is_read = logs.is_in((*CONNECTION_LOGS, *EVENT_FIELDS))
-        found = found.without(logs.set(is_read, None), _OTHER_ROWS)
-        return self.traffic(found, connections, events)
-
-    def _objects(self, lines: bytes, wanted: Keys) -> tuple[Lines, pl.Series]:
-        """JSON rows with the wanted keys, and the log of each."""
-        keys = {name: pl.String for fields in TELLING_FIELDS.values() for name in fields}
-        keys |= {"_path": pl.String, "@stream": pl.String, "id": pl.String, **wanted}
-        keys |= {
-            spelling: TYPES[name]
-            for name in ENDPOINTS
-            for spelling in (name, name.replace(".", "_"))
+        wanted: dict[str, dict[str, Any]] = {
+            log: dict.fromkeys(fields, pl.String) for log, fields in EVENT_FIELDS.items()
         }
-        # Read as text, a number would be printed and then parsed again.
-        found = read_objects(
-            lines, keys | {"ts": pl.Float64 if _EPOCH_TIME.match(lines) else pl.String}
+        wanted["dns"] |= {"answers": [pl.String]}
+        found, logs = self._objects(lines, wanted | dict.fromkeys(CONNECTION_LOGS, types))
+        present = logs.unique().sort().to_list()
+        connections = None
+        if not set(present).isdisjoint(CONNECTION_LOGS):
+            columns = {name: pl.col(name) for name in types}
+            connections = found.select(columns | {"is_open": pl.lit(logs.is_in(OPEN_LOGS))})
+            connections = connections.where(logs.is_in(CONNECTION_LOGS))
+        events = [events_in(found.where(logs == log), log) for log in present if log in wanted]
+        is_read = logs.is_in((*CONNECTION_LOGS, *EVENT_FIELDS))
+        return self.traffic(
+            found.without(logs.set(is_read, None), _OTHER_ROWS), connections, events
         )
+
+    def _objects(self, lines: bytes, wanted: Mapping[str, Keys]) -> tuple[Lines, pl.Series]:
+        """JSON rows with the keys that are wanted of each log, and the log of each row.
+
+        Every key costs time, so those of logs and spellings that the file's start does not show
+        are looked for only if some row needs them.
+        """
+        seen = set(self.header["keys"])
+        log = log_with(seen, self.name)
+        if log in wanted and not self._is_mixed:
+            naming = [key for key in _NAMING_KEYS if key in seen or key == "_path"]
+            telling = [name for name in _TELLING_KEYS if name in seen]
+            found, logs = self._with_keys(lines, wanted[log], [*naming, *telling])
+            if (logs == log).all() and not found.frame["id.orig_h"].has_nulls():
+                return found, logs
+            self._is_mixed = True
+        every = {name: kind for keys in wanted.values() for name, kind in keys.items()}
+        return self._with_keys(lines, every, [*_NAMING_KEYS, *_TELLING_KEYS])
+
+    def _with_keys(self, lines: bytes, wanted: Keys, extra: list[str]) -> tuple[Lines, pl.Series]:
+        keys = {name: _OTHER_SPELLINGS.get(name, pl.String) for name in ("uid", *extra)}
+        keys |= {name: TYPES[name] for name in ENDPOINTS} | dict(wanted)
+        # Read as text, a number would be printed and then parsed again.
+        keys["ts"] = pl.Float64 if _EPOCH_TIME.match(lines) else pl.String
+        found = read_objects(lines, keys)
         found = found.adding(**{name: _endpoint(found.frame, name) for name in ENDPOINTS})
-        logs = found.frame.select(log_of_rows(found.frame.columns, self.name)).to_series()
+        if found.damaged and not found.frame.height and not self.header["keys"]:
+            found = replace(found, damaged=dict.fromkeys(found.damaged, _NO_HEADER))
+        logs = found.frame.with_columns(log=log_of_rows(found.frame.columns, self.name))["log"]
         return found, logs
 
 
@@ -199,8 +221,8 @@ def _left_out(lines: bytes, log: str) -> Lines:
 
 def _endpoint(frame: pl.DataFrame, name: str) -> pl.Expr:
     """`id.orig_h` is also written `id_orig_h`, and as `orig_h` inside `id`."""
-    spellings = [pl.col(name), pl.col(name.replace(".", "_"))]
-    if frame["id"].null_count() < frame.height:
+    spellings = [pl.col(key) for key in (name, name.replace(".", "_")) if key in frame]
+    if "id" in frame and frame["id"].count():
         spellings.append(pl.col("id").str.json_path_match(name.replace("id", "$")))
     return pl.coalesce(spellings)
 

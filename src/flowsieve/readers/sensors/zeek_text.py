@@ -58,6 +58,8 @@ def _split_intact(
     if separator != "\t" and b'"' in lines:
         return None
     types = {str(place): wanted.get(place, ("", pl.String))[1] for place in range(width)}
+    # The last field is null only in a short line, unless it is a number.
+    nullable = [place for place in wanted if place < width - 1 or wanted[place][1] != pl.String]
     try:
         cells = pl.read_csv(
             lines,
@@ -66,7 +68,7 @@ def _split_intact(
             quote_char=None,
             schema=types,
             columns=sorted({*wanted, width - 1}),
-            null_values={place: unset for place, kind in types.items() if kind != pl.String},
+            null_values=dict.fromkeys(map(str, nullable), unset),
         )
     except (pl.exceptions.PolarsError, ValueError):
         return None
@@ -80,8 +82,10 @@ def _split_intact(
 
 
 def _without(text: pl.Series, unset: str, empty: str) -> pl.Series:
-    is_marker = (text == unset) | (text == empty)
-    return text.set(is_marker.fill_null(False), None) if is_marker.any() else text
+    for marker in (unset, empty):
+        if (is_marker := text.eq_missing(marker)).any():
+            text = text.set(is_marker, None)
+    return text
 
 
 def _unescaped(text: pl.Series) -> pl.Series:
