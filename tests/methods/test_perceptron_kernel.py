@@ -32,7 +32,7 @@ def test_members_with_their_own_features_cover_them_all_and_keep_categories_whol
 
 def test_the_exhibits_show_each_round_and_each_centre():
     detector = fs.train(planted(), "perceptron-kernel", clusters=12, groups=3, **QUICK)
-    exhibits = {exhibit.name: exhibit for exhibit in detector.exhibits}
+    exhibits = {exhibit.name: exhibit for exhibit in detector.summary.exhibits.values()}
     assert (exhibits["convergence"].height, exhibits["decision_graph"].height) == (6, 12)
     assert set(exhibits["decision_graph"].columns["group"]) < set(
         exhibits["ranking"].columns["feature"]

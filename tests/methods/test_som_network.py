@@ -31,7 +31,7 @@ def test_with_no_labels_the_map_flags_what_is_far_from_it(tmp_path):
 
 def test_the_exhibits_account_for_every_row_and_the_rules_read_back(tmp_path):
     detector = fs.train(planted(), "som-network", classes="category", **SMALL)
-    exhibits = {exhibit.name: exhibit.columns for exhibit in detector.exhibits}
+    exhibits = {exhibit.name: exhibit.columns for exhibit in detector.summary.exhibits.values()}
     assert sum(exhibits["hits"]["records"]) == 600
     assert exhibits["weights"]["point"].count("unit") == len(exhibits["distances"]["x"]) == 16
     shown, labels = exhibits["rules"], exhibits["labels"]["class"]

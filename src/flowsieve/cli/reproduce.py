@@ -4,7 +4,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
-from flowsieve.cli.outputs import check_outputs
+from flowsieve.cli.outputs import check_paths
 
 
 def reproduce(
@@ -29,9 +29,9 @@ def reproduce(
 
     Example: flowsieve reproduce som-network --report som.html
     """
-    check_outputs([showing.report], data)
+    check_paths(data, report=showing.report)
     with shared.working(threads):
-        from flowsieve.studies import reproduce as study
+        from flowsieve.api import studies
 
-        result = study.reproduce(method, data, seed)
+        result = studies.reproduce(method, data, seed)
     showing.show(result, result["data"])

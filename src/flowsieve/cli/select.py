@@ -3,7 +3,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
-from flowsieve.cli.outputs import check_outputs
+from flowsieve.cli.outputs import check_paths
 
 
 def select(
@@ -27,12 +27,13 @@ def select(
     Example: flowsieve select KDDTrain+.txt --selector gain-ratio --set features=8
     """
     pairs = shared.split_settings(settings)
-    check_outputs([showing.report], files)
+    check_paths(files, report=showing.report)
     with shared.working(threads):
-        from flowsieve.studies import select as study
+        from flowsieve.api import studies
+        from flowsieve.studies.select import settings_for
 
-        study.settings_for(selector, pairs)  # Before a name such as seed can clash with ours.
-        result = study.select(
+        settings_for(selector, pairs)  # Before a name such as seed can clash with ours.
+        result = studies.select(
             reading.stream(files),
             selector,
             classes=classes,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from flowsieve.features.encoding import Encoding
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.labels import ATTACK
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.validation.result import Exhibit
@@ -15,6 +16,9 @@ from flowsieve.validation.splits import Splitter
 
 UNKNOWN = "unknown"
 UNLABELLED = -1
+
+Findings = dict[str, Any]
+"""What a method found, as JSON values by name. `views.findings` makes tables and charts of them."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ class Model(ABC):
 
     @abstractmethod
     def score(self, matrix: np.ndarray) -> Decision:
-        """Judge rows that hold just the `Fitted.features`. No row's answer depends on another."""
+        """Score rows that hold just the `Fitted.features`. No row's answer depends on another."""
 
     def attribution(self, matrix: np.ndarray) -> np.ndarray | None:
         """How much each feature raised each row's score, if the model has a quick way to tell."""
@@ -93,7 +97,7 @@ class Model(ABC):
 
 
 def score_in_blocks(model: Model, matrix: np.ndarray, block: int = 131_072) -> Decision:
-    """Bounds the memory that one-hot columns and distances take."""
+    """Score `block` rows at a time, to bound the memory of one-hot columns and distances."""
     parts = [model.score(matrix[start : start + block]) for start in range(0, len(matrix), block)]
     scores, classes = zip(*((part.score, part.attack_class) for part in parts), strict=True)
     return Decision(np.concatenate(scores), np.concatenate(classes))
@@ -106,9 +110,13 @@ class Fitted:
     """The columns of the training matrix that the model reads, in the order it reads them."""
     exhibits: Sequence[Exhibit] = ()
     notes: Sequence[str] = ()
+    findings: Findings = field(default_factory=dict)
+    diagnostics: Sequence[Diagnostic] = ()
     """What a user should know, such as that a search ran on a sample."""
     chosen: dict[str, Any] = field(default_factory=dict)
     """Parameters that were tuned, as JSON values."""
+    normal_scores: np.ndarray | None = None
+    """Out-of-fold scores of normal rows, from a method that is `cross_fitted`."""
 
 
 @dataclass(frozen=True)
@@ -121,5 +129,11 @@ class Method:
     """If so, `fit` gets only labelled rows, and some of every class."""
     false_alarms: float | None = None
     """The default budget; None keeps the method's own decision rule."""
+    unlabelled_false_alarms: float | None = None
+    """The default budget instead, when the training rows hold no labelled attack."""
+    cross_fitted: bool = False
+    """If so, `fit` gets every row and returns `normal_scores`: none is held out for a threshold."""
+    stored: tuple[type, ...] = ()
+    """The dataclasses of this method's own file that its model is made of."""
     suspects: Callable[[Records, Any, int], np.ndarray] | None = None
     """Marks the unlabelled records that must not be taken for normal, given settings and seed."""

@@ -10,26 +10,24 @@ from flowsieve.features.encoding import Encoding
 from flowsieve.learn.classifiers.network import NetworkClassifier
 from flowsieve.learn.selection.delete_one import DeleteOneRanking
 from flowsieve.learn.selection.elimination import RankedElimination
-from flowsieve.learn.selection.wrapper import usable_split
-from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
-from flowsieve.methods.delete_one_exhibits import Rankings, delete_one_exhibits, subsets_exhibit
-from flowsieve.methods.search import (
-    Search,
-    Selection,
-    curve_exhibits,
-    kept_exhibit,
-    ranking_exhibit,
-)
+from flowsieve.learn.selection.wrapper import Trial, usable_split
+from flowsieve.methods.contract import Decision, Findings, Fitted, Method, Model, TrainingSet
+from flowsieve.methods.search import Search, Selection, curve_finding
 from flowsieve.methods.svm import SvmModel, SvmSettings, Tuned, against_rest, announce_cost, tune
 from flowsieve.runtime.progress import announce
-from flowsieve.validation.result import Exhibit
 
 ALL_CLASSES = "all classes"
 SEARCH_EPOCHS = 60
+"""The search fits a network per feature, so each gets fewer epochs than the final one."""
 STOPPING_SHARE = 0.05
+"""The rows held out to stop the final network's training."""
 FULL_SAMPLE_DELETIONS = 210
 """With more deletions to try (features times SVMs), the sample shrinks in proportion."""
 FITS_PER_DELETION = 3
+"""For the time estimate: one fit to delete a feature, and about two to add features back."""
+
+Rankings = dict[str, DeleteOneRanking]
+"""Fitted, by the name of their class."""
 
 
 @dataclass(frozen=True)
@@ -93,18 +91,18 @@ def rank_by_network(search: Search, settings: Settings, seed: int, **protocol: A
     return {ALL_CLASSES: search.select(ranking)}
 
 
-def network_curve(search: Search, ranking: DeleteOneRanking) -> list[Exhibit]:
+def network_curve(search: Search, ranking: DeleteOneRanking) -> Findings:
     """Accuracy and time as the least useful features go one after another."""
     curve = search.select(RankedElimination(ranking.estimator, ranker=ranking.feature_importances_))
-    return curve_exhibits(curve, search.rows.encoding.names, len(ranking.selected_))
+    return curve_finding(curve, search.rows.encoding.names, len(ranking.selected_))
 
 
 def for_class(search: Search, name: str) -> Search:
-    rows = _one_classes_with_an_svm(search.rows, name)
+    rows = _class_against_rest(search.rows, name)
     return replace(search, rows=rows, split=usable_split(rows.target, search.split))
 
 
-def _one_classes_with_an_svm(rows: TrainingSet, name: str) -> TrainingSet:
+def _class_against_rest(rows: TrainingSet, name: str) -> TrainingSet:
     return against_rest(rows, rows.target == rows.classes.index(name))
 
 
@@ -112,18 +110,49 @@ def _selection(search: Search, rankings: Rankings) -> Selection:
     names = search.rows.encoding.names
     scores = np.max([ranking.feature_importances_ for ranking in rankings.values()], axis=0)
     kept = np.unique(np.concatenate([ranking.selected_ for ranking in rankings.values()]))
-    meaning = (
-        "Balanced accuracy lost without the feature or, if more, gained by adding it back; "
-        "the most over the classes."
-    )
-    exhibits = [
-        ranking_exhibit("Features ranked by deleting each", names, scores, kept, meaning),
-        *delete_one_exhibits(rankings, names),
-        subsets_exhibit({name: ranking.comparison_ for name, ranking in rankings.items()}),
-        *(network_curve(search, rankings[ALL_CLASSES]) if ALL_CLASSES in rankings else ()),
-        kept_exhibit(search.rows, scores, kept),
+    more = {
+        "deletions": deletions_finding(rankings, names),
+        "subsets": subsets_finding({name: each.comparison_ for name, each in rankings.items()}),
+    }
+    if ALL_CLASSES in rankings:
+        more["curve"] = network_curve(search, rankings[ALL_CLASSES])
+    return Selection.of("delete-one", search.rows, scores, kept, search.note, **more)
+
+
+def deletions_finding(rankings: Rankings, names: list[str]) -> Findings:
+    """What deleting each feature did, class by class."""
+    classes = {
+        name: {
+            "losses": ranking.feature_importances_.tolist(),
+            "changes": ranking.changes_,
+            "verdicts": ranking.verdicts_,
+            "restored": [feature in ranking.restored_ for feature in range(len(names))],
+            "trials": list(map(_figures, ranking.trials_)),
+        }
+        for name, ranking in rankings.items()
+    }
+    return {"features": names, "rules": next(iter(rankings.values())).rules, "classes": classes}
+
+
+def subsets_finding(trials: dict[str, dict[str, Trial]]) -> Findings:
+    """`trials` are by class, and then by the name of a subset."""
+    rows = [
+        {"class": name, "subset": subset, "features": len(trial.features), **_figures(trial)}
+        for name, subsets in trials.items()
+        for subset, trial in subsets.items()
     ]
-    return Selection(scores, kept, exhibits, [search.note])
+    return {"rows": rows}
+
+
+def _figures(trial: Trial) -> dict[str, float]:
+    return {
+        "accuracy": trial.accuracy,
+        "balanced": trial.balanced_accuracy,
+        "solver steps": trial.solver_steps,
+        "fit seconds": trial.fit_seconds,
+        "test work": trial.test_work,
+        "test seconds": trial.predict_seconds,
+    }
 
 
 def select(training: TrainingSet, settings: Settings, seed: int) -> Selection:
@@ -146,11 +175,17 @@ def _fit_svms(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     for name, ranking in rankings.items():
         own = ranking.selected_
         retuned = tune(for_class(search, name).keep(own), settings, tuned.svm)
-        svms.append(SvmModel.fit(_one_classes_with_an_svm(training.keep(own), name), retuned))
+        svms.append(SvmModel.fit(_class_against_rest(training.keep(own), name), retuned))
         columns.append(np.searchsorted(found.kept, own))
         chosen[name] = retuned.chosen
     model = OneAgainstRest(svms, columns)
-    return Fitted(model, found.kept.tolist(), found.exhibits, found.notes, {"svms": chosen})
+    return Fitted(
+        model,
+        found.kept.tolist(),
+        findings=found.findings,
+        diagnostics=found.diagnostics,
+        chosen={"svms": chosen},
+    )
 
 
 def _fit_network(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
@@ -160,7 +195,9 @@ def _fit_network(training: TrainingSet, settings: Settings, seed: int) -> Fitted
     split = rows.splitter.holdout(STOPPING_SHARE, seed)
     network = NetworkClassifier(random_state=seed).fit(rows.one_hot(), rows.target, split=split)
     model = OneNetwork(rows.encoding, network)
-    return Fitted(model, found.kept.tolist(), found.exhibits, found.notes)
+    return Fitted(
+        model, found.kept.tolist(), findings=found.findings, diagnostics=found.diagnostics
+    )
 
 
 METHOD = Method(fit, Settings)

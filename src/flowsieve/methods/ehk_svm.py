@@ -6,26 +6,17 @@ from typing import Any, Literal
 from flowsieve.learn.selection.elimination import ONE_AT_A_TIME, RankedElimination
 from flowsieve.learn.selection.relief import ReliefF
 from flowsieve.methods.contract import Fitted, Method, TrainingSet
-from flowsieve.methods.ranges import require_positive
-from flowsieve.methods.search import (
-    Search,
-    Selection,
-    curve_exhibits,
-    kept_exhibit,
-    ranking_exhibit,
-)
+from flowsieve.methods.search import Search, Selection, curve_finding
+from flowsieve.methods.settings import Count
 from flowsieve.methods.svm import SvmModel, SvmSettings, Tuned, tune
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.runtime.progress import announce
 
 
 @dataclass(frozen=True)
 class Settings(SvmSettings):
     choice: Literal["near-best", "fastest", "best"] = "near-best"
-    neighbors: int = 1
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_positive(neighbors=self.neighbors)
+    neighbors: Count = 1
 
 
 def eliminate(search: Search, settings: Settings) -> tuple[Any, Tuned]:
@@ -38,25 +29,12 @@ def eliminate(search: Search, settings: Settings) -> tuple[Any, Tuned]:
 
 
 def _selection(search: Search, elimination: Any) -> Selection:
-    scores, kept, counts = (
-        elimination.feature_importances_,
-        elimination.selected_,
-        elimination.choices_,
-    )
-    names = search.rows.encoding.names
-    choices = (
-        f"The best is at {counts['best']}; {counts['near-best']} come within one standard error of "
-        f"it, and {counts['fastest']} do as well as all {len(names)} (--set choice=fastest)."
-    )
-    exhibits = [
-        ranking_exhibit("Features ranked by Relief", names, scores, kept),
-        *curve_exhibits(elimination, names, len(kept), choices),
-        kept_exhibit(search.rows, scores, kept),
-    ]
-    notes = [search.note]
+    scores, kept = elimination.feature_importances_, elimination.selected_
+    names, notes = search.rows.encoding.names, [search.note]
     if len(names) > ONE_AT_A_TIME:
-        notes.append(f"Above {ONE_AT_A_TIME} features, each step dropped a tenth of them.")
-    return Selection(scores, kept, exhibits, notes)
+        notes.append(Diagnostic("methods.coarse_elimination", {"above": ONE_AT_A_TIME}))
+    curve = {**curve_finding(elimination, names, len(kept)), "choices": elimination.choices_}
+    return Selection.of("relief", search.rows, scores, kept, *notes, curve=curve)
 
 
 def select(training: TrainingSet, settings: Settings, seed: int) -> Selection:
@@ -70,7 +48,13 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     found = _selection(search, elimination)
     tuned = tune(search.keep(found.kept), settings, tuned.svm)
     model = SvmModel.fit(training.keep(found.kept), tuned)
-    return Fitted(model, found.kept.tolist(), found.exhibits, found.notes, tuned.chosen)
+    return Fitted(
+        model,
+        found.kept.tolist(),
+        findings=found.findings,
+        diagnostics=found.diagnostics,
+        chosen=tuned.chosen,
+    )
 
 
 METHOD = Method(fit, Settings)

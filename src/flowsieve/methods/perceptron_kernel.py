@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
+from msgspec import Meta
 
 from flowsieve.features.encoding import Encoding, Feature
 from flowsieve.learn.classifiers.nearest_vote import NearestVote
@@ -13,48 +15,30 @@ from flowsieve.learn.distance.cost import announce_pairs
 from flowsieve.learn.duplicates import merge_duplicates
 from flowsieve.learn.selection.ant_colony import AntColonySelector
 from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
-from flowsieve.methods.ranges import require_at_most, require_positive
-from flowsieve.methods.search import (
-    Search,
-    Selection,
-    kept_exhibit,
-    ranking_exhibit,
-)
-from flowsieve.methods.svm import MAX_C, SvmSettings, announce_cost, tune
-from flowsieve.records.errors import InputError
+from flowsieve.methods.search import Search, Selection
+from flowsieve.methods.settings import LARGEST, Count, Positive, Share, SmallCount
+from flowsieve.methods.svm import Penalty, SvmSettings, announce_cost, tune
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.runtime.progress import announce
-from flowsieve.validation.result import Chart, Exhibit
 
 
 @dataclass(frozen=True)
 class Settings:
-    clusters: int = 40
-    groups: int | None = 6
-    fuzziness: float = 1.3
+    clusters: Annotated[int, Meta(ge=0, le=1000)] = 40
+    groups: Count | None = 6
+    fuzziness: Annotated[float, Meta(gt=1, le=LARGEST)] = 1.3
     colony: bool = True
-    ants: int = 16
-    rounds: int = 25
-    step: float = 0.15
-    momentum: float = 0.5
-    cost: float = 0.02
-    search_rows: int = 8_000
-    hidden: int = 20
-    neighbours: int = 3
-    C: float | None = None
-    gamma: float | None = None
-    member_share: float = 1.0
-
-    def __post_init__(self) -> None:
-        may_be_zero = ("clusters", "colony", "momentum", "cost")
-        require_positive(**{name: v for name, v in vars(self).items() if name not in may_be_zero})
-        require_at_most(MAX_C, C=self.C or 0)
-        require_at_most(1, step=self.step, member_share=self.member_share)
-        require_at_most(1000, clusters=self.clusters, ants=self.ants, rounds=self.rounds)
-        require_at_most(1000, hidden=self.hidden, neighbours=self.neighbours)
-        if self.momentum >= 1:
-            raise InputError(f"momentum must be below 1, not {self.momentum}.")
-        if self.fuzziness <= 1:
-            raise InputError(f"fuzziness must be above 1, not {self.fuzziness}.")
+    ants: SmallCount = 16
+    rounds: SmallCount = 25
+    step: Share = 0.15
+    momentum: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    cost: Annotated[float, Meta(ge=0, le=LARGEST)] = 0.02
+    search_rows: Count = 8_000
+    hidden: SmallCount = 20
+    neighbours: SmallCount = 3
+    C: Penalty | None = None
+    gamma: Positive | None = None
+    member_share: Share = 1.0
 
 
 @dataclass(frozen=True)
@@ -103,30 +87,36 @@ class PerceptronKernelModel(Model):
 def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     features = varying_features(training)
     distinct, weights = without_copies(training.keep(features))
-    notes = [
-        f"Copies became weights, leaving {len(distinct):,} distinct rows of {len(training):,}. "
-        f"Constant features left out: {training.matrix.shape[1] - len(features)}."
-    ]
+    constant = training.matrix.shape[1] - len(features)
+    sizes = {"distinct": len(distinct), "rows": len(training), "constant": constant}
+    notes = [Diagnostic("methods.copies", sizes)]
     candidates = cluster(distinct, weights, settings, seed)
     rows, kept = candidates.rows(distinct), np.arange(len(candidates.features))
-    exhibits = [] if candidates.clusters is None else [decision_graph(candidates.clusters)]
+    findings = {}
     if settings.colony:
         found = select(rows, settings, seed)
-        kept, exhibits, notes = found.kept, [*found.exhibits, *exhibits], [*notes, *found.notes]
+        kept, findings, notes = found.kept, found.findings, [*notes, *found.diagnostics]
+    if candidates.clusters is not None:
+        peaks = candidates.clusters.peaks
+        findings["decision_graph"] = {
+            "density": peaks.density_.tolist(),
+            "distance": peaks.delta_.tolist(),
+            "groups": peaks.labels_.tolist(),
+        }
     ensemble = fit_ensemble(rows.keep(kept), weights, settings, seed)
 
     if kept.max() < len(features):
         candidates = Candidates(distinct.encoding.subset(kept), None)
         features, kept = features[kept], np.arange(len(kept))
     else:
-        notes.append("The clusters draw on every feature that varies, so the model reads them all.")
+        notes.append(Diagnostic("methods.clusters_read_all"))
     model = PerceptronKernelModel(candidates, kept, ensemble)
     chosen = {"C": ensemble.C, "gamma": ensemble.gamma}
-    return Fitted(model, features.tolist(), exhibits, notes, chosen)
+    return Fitted(model, features.tolist(), findings=findings, diagnostics=notes, chosen=chosen)
 
 
 def varying_features(training: TrainingSet) -> np.ndarray:
-    """All of them if none varies, since the steps that follow need a column."""
+    """The features that are not constant, or all if each one is: later steps need a column."""
     varies = np.ptp(training.matrix, axis=0) > 0
     return np.flatnonzero(varies | ~varies.any())
 
@@ -148,7 +138,7 @@ def cluster(rows: TrainingSet, weights: np.ndarray, settings: Settings, seed: in
 
 
 def make_colony(settings: Settings, seed: int) -> AntColonySelector:
-    """Ants are judged by the ensemble's quickest member, which idle features also hurt the most."""
+    """Ants are scored by nearest neighbours: the quickest member, and the most hurt by noise."""
     return AntColonySelector(
         NearestVote(settings.neighbours),
         n_ants=settings.ants,
@@ -167,15 +157,12 @@ def select(training: TrainingSet, settings: Settings, seed: int) -> Selection:
     announce_pairs("Ant after ant, the colony", held, fitted, columns)
     colony = search.select(make_colony(settings, seed))
     scores, kept = colony.feature_importances_, colony.selected_
-    note = "Half the feature's mean pheromone, plus a half if the best ant took it."
-    exhibits = [
-        ranking_exhibit(
-            "Features ranked by the colony", training.encoding.names, scores, kept, note
-        ),
-        kept_exhibit(training, scores, kept),
-        _convergence_exhibit(colony),
-    ]
-    return Selection(scores, kept, exhibits, [search.note])
+    convergence = {
+        "best": colony.best_fitness_.tolist(),
+        "mean": colony.mean_fitness_.tolist(),
+        "sizes": colony.best_size_.tolist(),
+    }
+    return Selection.of("ant-colony", training, scores, kept, search.note, convergence=convergence)
 
 
 def fit_ensemble(
@@ -197,34 +184,6 @@ def _member_columns(groups: np.ndarray, share: float, seed: int) -> list[list[in
     starts = [len(order) * member // len(MEMBERS) for member in range(len(MEMBERS))]
     shares = (np.roll(order, -start)[: math.ceil(share * len(order))] for start in starts)
     return [np.flatnonzero(np.isin(groups, features)).tolist() for features in shares]
-
-
-def _convergence_exhibit(colony: AntColonySelector) -> Exhibit:
-    columns = {
-        "round": list(range(1, colony.n_rounds + 1)),
-        "best so far": colony.best_fitness_.tolist(),
-        "mean ant": colony.mean_fitness_.tolist(),
-        "features of the best": colony.best_size_.tolist(),
-    }
-    note = "Fitness is balanced accuracy on validation rows, less a small cost per feature."
-    chart = Chart("lines", "round", ("best so far", "mean ant"))
-    return Exhibit("convergence", "The colony's fitness", columns, note, chart, tabulate=False)
-
-
-def decision_graph(clusters: ClusterFeatures) -> Exhibit:
-    peaks = clusters.peaks
-    order = np.argsort(peaks.labels_, kind="stable")
-    columns = {
-        "density": peaks.density_[order].tolist(),
-        "distance to a denser centre": peaks.delta_[order].tolist(),
-        "group": [f"group {group + 1}" for group in peaks.labels_[order]],
-    }
-    note = (
-        f"A point per fuzzy centre. The {clusters.n_groups} that are both dense and far from any "
-        "denser one each lead a group."
-    )
-    chart = Chart("scatter", "density", ("distance to a denser centre",), by="group")
-    return Exhibit("decision_graph", "Density peaks", columns, note, chart, tabulate=False)
 
 
 METHOD = Method(fit, Settings)

@@ -10,9 +10,8 @@ import polars as pl
 
 from flowsieve.features.encoding import Encoding, Feature
 from flowsieve.learn.classifiers.rules import Condition, Rule, parse_number, parse_rules
-from flowsieve.methods.contract import TrainingSet
+from flowsieve.methods.contract import Findings, TrainingSet
 from flowsieve.records.errors import InputError
-from flowsieve.validation.result import Exhibit
 
 MAX_FILE_BYTES = 2**20
 OTHER = "(other)"
@@ -60,7 +59,7 @@ def read_rules(path: str | Path, training: TrainingSet) -> list[Rule]:
 
 
 def rounded(rules: Sequence[Rule], training: TrainingSet) -> list[Rule]:
-    """Move each <= or > bound to the shortest raw number that parts the training rows alike."""
+    """Move each <= or > bound to the shortest raw number that splits the training rows alike."""
 
     def moved(condition: Condition) -> Condition:
         feature = training.encoding.features[condition.column]
@@ -91,19 +90,14 @@ def premise(rule: Rule, encoding: Encoding) -> str:
     return rule.premise(encoding.names, show)
 
 
-def rules_exhibit(
-    rules: Sequence[Rule], training: TrainingSet, note: str = "", **more: list[Any]
-) -> Exhibit:
-    """`more` adds columns."""
-    columns: dict[str, list[Any]] = {
-        "rule": list(range(1, len(rules) + 1)),
-        "if": [premise(rule, training.encoding) or "anything else" for rule in rules],
-        "then": [training.classes[rule.label] for rule in rules],
+def rules_finding(rules: Sequence[Rule], training: TrainingSet, **more: Any) -> Findings:
+    return {
+        "premises": [premise(rule, training.encoding) for rule in rules],
+        "classes": [training.classes[rule.label] for rule in rules],
         "support": [rule.support for rule in rules],
         "precision": [rule.precision for rule in rules],
         **more,
     }
-    return Exhibit("rules", "Rules, tried in order", columns, note, percent=("precision",))
 
 
 def _roundings(feature: Feature, coded: float) -> list[float]:
@@ -113,5 +107,5 @@ def _roundings(feature: Feature, coded: float) -> list[float]:
 
 
 def _encode(feature: Feature, raws: list[float]) -> list[float]:
-    """By the expression that codes the rows, so that a bound and a row of one value are equal."""
+    """Code raw values exactly as rows are coded, so that a bound equals a row of that value."""
     return Encoding((feature,)).matrix(pl.DataFrame({feature.name: raws})).ravel().tolist()

@@ -1,23 +1,18 @@
 """`rules-svm`: keep the features with the best gain ratio, then classify by rules and an SVM."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 
 from flowsieve.learn.classifiers.rule_list import RuleClassifier
 from flowsieve.learn.classifiers.rules import Rule, first_match
 from flowsieve.learn.selection.gain_ratio import GainRatioSelector
 from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
-from flowsieve.methods.ranges import require_at_most, require_positive
-from flowsieve.methods.rulebook import read_rules, rounded, rules_exhibit
-from flowsieve.methods.search import (
-    Search,
-    Selection,
-    kept_exhibit,
-    ranking_exhibit,
-)
+from flowsieve.methods.rulebook import read_rules, rounded, rules_finding
+from flowsieve.methods.search import Search, Selection
+from flowsieve.methods.settings import LARGEST, Count
 from flowsieve.methods.svm import SvmModel, SvmSettings, tune
 from flowsieve.runtime.progress import announce
 
@@ -27,22 +22,13 @@ TRUSTED_SUPPORT = 20
 
 @dataclass(frozen=True)
 class Settings(SvmSettings):
-    features: int = 10
+    features: Count = 10
     criterion: Literal["paper", "quinlan"] = "paper"
-    most_nonzero: int | None = None
-    rules: Path | None = None
-    max_rules: int = 40
-    max_conditions: int = 4
-    min_precision: float = 0.995
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        require_positive(
-            features=self.features,
-            most_nonzero=self.most_nonzero,
-            max_conditions=self.max_conditions,
-        )
-        require_at_most(1, min_precision=self.min_precision)
+    most_nonzero: Count | None = None
+    rules: str | None = None
+    max_rules: Annotated[int, Meta(ge=0, le=LARGEST)] = 40
+    max_conditions: Count = 4
+    min_precision: Annotated[float, Meta(ge=0, le=1)] = 0.995
 
 
 @dataclass(frozen=True)
@@ -80,14 +66,7 @@ def select(training: TrainingSet, settings: Settings, seed: int) -> Selection:
         most_nonzero=settings.most_nonzero,
     ).fit(matrix, training.target)
     scores, kept = selector.feature_importances_, selector.get_support(indices=True)
-    title = (
-        f"Features ranked by {'the' if settings.criterion == 'paper' else 'Quinlan’s'} gain ratio"
-    )
-    exhibits = [
-        ranking_exhibit(title, encoding.names, scores, kept),
-        kept_exhibit(training, scores, kept),
-    ]
-    return Selection(scores, kept, exhibits, [])
+    return Selection.of(f"{settings.criterion}-gain-ratio", training, scores, kept)
 
 
 def learn_rules(rows: TrainingSet, settings: Settings, given: list[Rule]) -> RuleClassifier:
@@ -121,14 +100,14 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     svm = SvmModel.fit(selected, tuned)
     model = RulesThenSvm(rules, sureness, svm, np.searchsorted(features, found.kept))
 
-    deciders = ["your rule"] * len(given) + ["rule" if s else "SVM" for s in sureness[len(given) :]]
     decided = sum(rule.support for rule, sure in zip(rules, sureness, strict=True) if sure)
-    note = (
-        f"Rules decide {decided / len(training):.1%} of the training rows, and the SVM the rest. "
-        "Support and precision are on the training rows that no earlier rule covers."
+    listed = rules_finding(
+        rules, rows, given=len(given), trusted=(sureness > 0).tolist(), share=decided / len(rows)
     )
-    exhibits = [*found.exhibits, rules_exhibit(rules, rows, note, **{"decided by": deciders})]
-    return Fitted(model, features, exhibits, [search.note], tuned.chosen)
+    findings = {**found.findings, "rules": listed}
+    return Fitted(
+        model, features, findings=findings, diagnostics=[search.note], chosen=tuned.chosen
+    )
 
 
 def _sureness(rule: Rule, settings: Settings) -> float:

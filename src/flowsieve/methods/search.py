@@ -1,4 +1,4 @@
-"""The rows on which a method tunes and selects, and the exhibits that selections share."""
+"""The rows on which a method tunes and selects, and the findings that selections share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,32 +7,29 @@ from typing import Any
 import numpy as np
 
 from flowsieve.learn.selection.wrapper import VALIDATION_SHARE, Bench, Split, Subset, usable_split
-from flowsieve.methods.contract import TrainingSet
-from flowsieve.validation.result import Chart, Exhibit
+from flowsieve.methods.contract import Findings, TrainingSet
+from flowsieve.records.diagnostics import Diagnostic
 
 ROWS_PER_RARE_LABEL = 200
+"""A sample takes up to this many rows of a rare label, so that its validation side has some."""
 
 
 @dataclass(frozen=True)
 class Search:
-    """A stratified sample of the training rows, with a sound validation split."""
+    """A stratified sample of the training rows, with a leak-free validation split."""
 
     rows: TrainingSet
     split: Split
-    note: str
-    """Says which rows these are, for `Fitted.notes`."""
+    note: Diagnostic
+    """Says which rows these are."""
 
     @classmethod
     def of(cls, training: TrainingSet, size: int, seed: int) -> "Search":
         rows = training.take(training.splitter.sample(size, seed, ROWS_PER_RARE_LABEL))
         fit, held = usable_split(rows.target, rows.splitter.holdout(VALIDATION_SHARE, seed))
-        used = f"all {len(rows):,} rows"
-        if len(rows) < len(training):
-            used = f"a stratified sample of {len(rows):,} of the {len(training):,} rows"
-        checked = f"{len(held):,} of them held out for validation {rows.splitter.description}"
-        if len(held) == len(rows):
-            checked = "too few to hold any out, so its accuracies are on the rows it fitted"
-        return cls(rows, (fit, held), f"The search used {used}, {checked}.")
+        sizes = {"rows": len(rows), "of": len(training), "held": len(held)}
+        note = Diagnostic("methods.search", {**sizes, "split": rows.splitter.kind})
+        return cls(rows, (fit, held), note)
 
     def keep(self, features: Subset) -> "Search":
         return replace(self, rows=self.rows.keep(features))
@@ -54,57 +51,43 @@ class Selection:
     scores: np.ndarray
     """One per feature; higher is better."""
     kept: np.ndarray
-    exhibits: Sequence[Exhibit]
-    notes: Sequence[str]
+    findings: Findings
+    diagnostics: Sequence[Diagnostic] = ()
+
+    @classmethod
+    def of(
+        cls,
+        ranker: str,
+        rows: TrainingSet,
+        scores: np.ndarray,
+        kept: np.ndarray,
+        *diagnostics: Diagnostic,
+        **more: Any,
+    ) -> "Selection":
+        """Every selection finds a ranking and the features kept; `more` are its other findings."""
+        features = rows.encoding.features
+        order = np.argsort(-scores, kind="stable")
+        ranked = [features[at].name for at in order]
+        meanings = {features[at].name: features[at].meaning for at in order if at in kept}
+        findings = {
+            "ranking": {
+                "ranker": ranker,
+                "features": ranked,
+                "scores": scores[order].tolist(),
+                "kept": list(meanings),
+            },
+            **more,
+            "kept": {"meanings": meanings, "of": len(features)},
+        }
+        return cls(scores, kept, findings, diagnostics)
 
 
-def ranking_exhibit(
-    title: str, names: Sequence[str], scores: np.ndarray, kept: Subset, note: str = ""
-) -> Exhibit:
-    order = np.argsort(-scores, kind="stable")
-    columns: dict[str, list[Any]] = {
-        "feature": [names[feature] for feature in order],
-        "score": scores[order].tolist(),
-        "kept": ["yes" if is_kept else "" for is_kept in np.isin(order, kept)],
-    }
-    return Exhibit("ranking", title, columns, note, Chart("bars", "feature", ("score",), "kept"))
-
-
-def kept_exhibit(training: TrainingSet, scores: np.ndarray, kept: Subset) -> Exhibit:
-    features = [training.encoding.features[at] for at in sorted(kept, key=lambda at: -scores[at])]
-    columns = {
-        "feature": [feature.name for feature in features],
-        "meaning": [feature.meaning for feature in features],
-    }
-    return Exhibit("kept", f"Features kept: {len(features)} of {len(scores)}", columns)
-
-
-def curve_exhibits(
-    elimination: Any, names: Sequence[str], mark: int, note: str = ""
-) -> list[Exhibit]:
+def curve_finding(elimination: Any, names: Sequence[str], mark: int) -> Findings:
     """Accuracy and time by feature count, from a fitted `RankedElimination`."""
     curve = elimination.curve_
     order = np.argsort(-elimination.feature_importances_, kind="stable")
-    accuracy = {
-        "features": curve["features"],
-        "lowest ranked": [names[order[count - 1]] for count in curve["features"]],
-        "accuracy": curve["accuracy"],
-        "standard error": curve["standard_error"],
+    return {
+        **curve,
+        "lowest": [names[order[count - 1]] for count in curve["features"]],
+        "mark": mark,
     }
-    return [
-        Exhibit(
-            "accuracy_by_features",
-            "Validation accuracy by feature count",
-            accuracy,
-            note,
-            Chart("lines", "features", ("accuracy",), mark=mark),
-            percent=("accuracy", "standard error"),
-        ),
-        Exhibit(
-            "time_by_features",
-            "Time to fit and test, by feature count",
-            {"features": curve["features"], "seconds": curve["seconds"]},
-            chart=Chart("lines", "features", ("seconds",), mark=mark),
-            tabulate=False,
-        ),
-    ]

@@ -1,67 +1,51 @@
 """A method's own parameters, from Python values or from the text of ``--set NAME=VALUE``."""
 
-import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import fields
-from pathlib import Path
-from types import UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
+
+from msgspec import Meta, ValidationError, convert
 
 from flowsieve.records.errors import InputError
 
 LARGEST = 10**9
+"""Far above any useful value, and within a 32-bit integer."""
+
+Count = Annotated[int, Meta(gt=0, le=LARGEST)]
+SmallCount = Annotated[int, Meta(gt=0, le=1000)]
+"""For a size that multiplies the time of every fit."""
+Positive = Annotated[float, Meta(gt=0, le=LARGEST)]
+Share = Annotated[float, Meta(gt=0, le=1)]
 
 
 def make_settings(kind: type, given: Mapping[str, Any]) -> Any:
-    hints = get_type_hints(kind)
-    known = [field.name for field in fields(kind)]
+    """An instance of the dataclass `kind`. Raises `InputError` for a bad name or value."""
+    hints = get_type_hints(kind, include_extras=True)
     values = {}
     for spelling, value in given.items():
-        if (name := spelling.replace("-", "_")) not in known:
-            offered = f"Choose from {', '.join(known)}." if known else "It has none."
+        if (name := spelling.replace("-", "_")) not in hints:
+            offered = f"Choose from {', '.join(hints)}." if hints else "It has none."
             raise InputError(f'This method has no parameter "{spelling}". {offered}')
+        hint = hints[name]
         try:
-            values[name] = _converted(value, hints[name])
-        except (TypeError, ValueError):
-            raise InputError(f'{name} must be {_described(hints[name])}, not "{value}".') from None
+            values[name] = convert(_parsed(value, hint), hint, strict=False)
+        except ValidationError as error:
+            why = str(error).replace("`", "").partition(", got")[0].partition(" - at")[0]
+            if get_origin(hint) is Literal:
+                why = f"Choose from {', '.join(get_args(hint))}"
+            raise InputError(f'{name} cannot be "{value}". {why}.') from None
     return kind(**values)
 
 
-def _converted(value: Any, hint: Any) -> Any:
-    origin, choices = get_origin(hint), get_args(hint)
+def _parsed(value: Any, hint: Any) -> Any:
+    """Read the spellings that JSON lacks: none, .5 and 10x10."""
     text = str(value).strip()
-    if origin in (Union, UnionType):
-        if type(None) in choices and text.lower() == "none":
-            return None
-        for choice in choices:
-            with suppress(TypeError, ValueError):
-                return _converted(value, choice)
-    elif origin is Literal:
-        return choices[[str(choice) for choice in choices].index(text)]
-    elif origin in (tuple, list):
-        items = text.replace("x", ",").split(",") if isinstance(value, str) else value
-        if origin is list or ... in choices or len(items) == len(choices):
-            return origin(_converted(item, choices[0]) for item in items)
-    elif hint is bool and text.lower() in ("true", "false"):
-        return json.loads(text.lower())
-    elif hint in (str, Path):
-        return text
-    elif hint in (int, float) and 0 <= hint(text) <= LARGEST:
-        return hint(text)
-    raise ValueError(value)
-
-
-def _described(hint: Any) -> str:
-    origin, choices = get_origin(hint), get_args(hint)
-    if origin in (Union, UnionType):
-        return " or ".join(map(_described, choices))
-    if origin is Literal:
-        return " or ".join(map(str, choices))
-    words = {
-        bool: "true or false",
-        int: f"a whole number from 0 to {LARGEST:,}",
-        float: f"a number from 0 to {LARGEST:,}",
-        type(None): "none",
-    }
-    return "numbers parted by commas" if origin in (tuple, list) else words.get(hint, "text")
+    if text.lower() == "none":
+        return None
+    if get_origin(hint) is tuple:
+        return re.findall(r"[^\s,x()\[\]]+", text)
+    with suppress(ValueError):
+        if not {str, bool} & {hint, *get_args(hint)}:
+            return float(text)
+    return text

@@ -2,23 +2,30 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
+from msgspec import Meta
 
 from flowsieve.features.encoding import Encoding
 from flowsieve.learn.classifiers.som_network import SOMNetworkClassifier
+from flowsieve.learn.classifiers.unit_rules import unit_rules
 from flowsieve.learn.clustering.som import SelfOrganizingMap
 from flowsieve.learn.conditional_probability import ConditionalProbabilityEncoder
-from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
-from flowsieve.methods.ranges import require_at_most, require_positive
-from flowsieve.methods.som_exhibits import labels_exhibit, map_exhibits, unit_rules_exhibit
+from flowsieve.methods.contract import Decision, Findings, Fitted, Method, Model, TrainingSet
+from flowsieve.methods.rulebook import rounded, rules_finding
+from flowsieve.methods.settings import Count, SmallCount
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
+from flowsieve.runtime.blas import one_blas_thread
 from flowsieve.runtime.progress import announce
 
 SymbolCoding = Literal["indicators", "probabilities", "integers"]
 
 MAX_UNITS = 2500
+"""Each epoch weighs every pair of units."""
+PLOTTED_ROWS = 600
+"""More points would hide the units in the plot of weight positions."""
 USUAL_SHARE = 0.99
 """Without labels, a record is flagged if it is farther from the map than this share of training."""
 
@@ -26,16 +33,12 @@ USUAL_SHARE = 0.99
 @dataclass(frozen=True)
 class Settings:
     encoding: SymbolCoding = "indicators"
-    shape: tuple[int, int] = (10, 10)
-    epochs: int = 500
-    hidden: int = 20
-    purity: float = 1.0
+    shape: tuple[Count, Count] = (10, 10)
+    epochs: Annotated[int, Meta(gt=0, le=100_000)] = 500
+    hidden: SmallCount = 20
+    purity: Annotated[float, Meta(ge=0, le=1)] = 1.0
 
     def __post_init__(self) -> None:
-        require_positive(shape=min(self.shape), epochs=self.epochs, hidden=self.hidden)
-        require_at_most(1, purity=self.purity)
-        require_at_most(1000, hidden=self.hidden)
-        require_at_most(100_000, epochs=self.epochs)
         if math.prod(self.shape) > MAX_UNITS:
             raise InputError(
                 f"shape gives {math.prod(self.shape):,} units; the most is {MAX_UNITS:,}."
@@ -103,18 +106,23 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     ).fit(X, training.target)
 
     announce("Describing the units")
-    exhibits = [
-        *map_exhibits(classifier.map_, X),
-        labels_exhibit(classifier, training.classes),
-        unit_rules_exhibit(classifier, training),
+    labels = [
+        training.classes[classifier.classes_[counts.argmax()]] if counts.any() else None
+        for counts in classifier.counts_
     ]
+    units, categorical = classifier.map_.labels_, training.encoding.categorical
+    rules = unit_rules(training.matrix, training.target, units, 0, categorical)
+    shown = rounded(list(rules.values()), training)
+    findings = {
+        "map": {**map_finding(classifier.map_, X), "labels": labels},
+        "unit_rules": rules_finding(shown, training, units=[int(unit) + 1 for unit in rules]),
+    }
     hits = classifier.counts_.sum(axis=1)
     mixed = np.array([network is not None for network in classifier.networks_])
-    note = (
-        f"Of {len(hits)} units, {np.count_nonzero(hits[~mixed])} answer by their label and "
-        f"{mixed.sum()}, with {hits[mixed].sum() / hits.sum():.0%} of the rows, by a network."
-    )
-    return Fitted(SomNetworkModel(symbols, classifier), _everything(training), exhibits, [note])
+    counts = {"units": len(hits), "pure": int(np.sum(hits[~mixed] > 0)), "mixed": int(mixed.sum())}
+    note = Diagnostic("methods.units", {**counts, "share": float(hits[mixed].sum() / hits.sum())})
+    model = SomNetworkModel(symbols, classifier)
+    return Fitted(model, range(training.matrix.shape[1]), findings=findings, diagnostics=[note])
 
 
 def _fit_map(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
@@ -126,18 +134,26 @@ def _fit_map(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     announce(f"Training the map on {len(X):,} rows")
     som = SelfOrganizingMap(settings.shape, settings.epochs, random_state=seed).fit(X)
     usual = float(np.quantile(-som.score_samples(X), USUAL_SHARE, method="higher"))
-    note = (
-        "With no labelled attacks the map works alone: it flags a record that is farther from "
-        f"every unit than {USUAL_SHARE:.0%} of the training records were. New normal records lie "
-        "a little farther out; --false-alarms sets the threshold on held-out ones."
-    )
-    return Fitted(
-        MapModel(symbols, som, usual), _everything(training), map_exhibits(som, X), [note]
-    )
+    note = Diagnostic("methods.map_alone", {"share": USUAL_SHARE})
+    model, findings = MapModel(symbols, som, usual), {"map": map_finding(som, X)}
+    return Fitted(model, range(training.matrix.shape[1]), findings=findings, diagnostics=[note])
 
 
-def _everything(training: TrainingSet) -> list[int]:
-    return list(range(len(training.encoding.features)))
+def map_finding(som: SelfOrganizingMap, X: np.ndarray) -> Findings:
+    """Each unit's place and hits; then some rows and every unit, on the units' principal axes."""
+    rows = X[:: math.ceil(len(X) / PLOTTED_ROWS)]
+    centres = som.cluster_centers_.astype(np.float64)
+    middle = centres.mean(axis=0)
+    plane = np.zeros((len(rows) + len(centres), 2))
+    with one_blas_thread():
+        axes = np.linalg.svd(centres - middle, full_matrices=False)[2][:2]
+        plane[:, : len(axes)] = (np.vstack([rows, centres]) - middle) @ axes.T
+    return {
+        "positions": som.unit_positions_.T.tolist(),
+        "hits": som.hits_.round().astype(int).tolist(),
+        "distances": som.neighbor_distances().tolist(),
+        "plane": plane.T.round(4).tolist(),
+    }
 
 
 METHOD = Method(fit, Settings, needs_labels=False)

@@ -3,9 +3,10 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
+from msgspec import Meta
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 
 from flowsieve.features.encoding import Encoding
@@ -13,8 +14,8 @@ from flowsieve.learn.duplicates import merge_duplicates
 from flowsieve.learn.selection.wrapper import Bench, Trial
 from flowsieve.learn.svm.classifier import HybridSVC
 from flowsieve.methods.contract import Decision, Model, TrainingSet
-from flowsieve.methods.ranges import require_at_most, require_positive
 from flowsieve.methods.search import Search
+from flowsieve.methods.settings import Count, Positive
 from flowsieve.records.errors import InputWarning
 from flowsieve.runtime.progress import announce
 
@@ -25,31 +26,29 @@ GRID: dict[str, tuple[float, ...]] = {
     "sharpness": (0.25, 1, 4, 16, 64),
     "degree": (2, 3),
 }
-MAX_DEGREE = 10
-MAX_C = 1_000_000
+"""The values that tuning moves between."""
+START_C, START_DEGREE = 10, 2
+"""Where tuning starts: a C that suits most scaled data, and the cheaper polynomial."""
 LONG_FIT_SECONDS = 1800
+"""A fit that may take longer gets a warning, so that the user can stop it early."""
+
+Penalty = Annotated[float, Meta(gt=0, le=1_000_000)]
+"""With a larger C, the solver barely converges on noisy labels."""
 
 
 @dataclass(frozen=True)
 class SvmSettings:
-    """What is None is tuned."""
+    """A parameter left as None is tuned on validation rows."""
 
     kernel: Kernel = "hybrid"
-    C: float | None = None
-    gamma: float | None = None
-    degree: int | None = None
-    search_rows: int = 20_000
-
-    def __post_init__(self) -> None:
-        require_positive(
-            C=self.C, gamma=self.gamma, degree=self.degree, search_rows=self.search_rows
-        )
-        require_at_most(MAX_DEGREE, degree=self.degree or 0)
-        require_at_most(MAX_C, C=self.C or 0)
+    C: Penalty | None = None
+    gamma: Positive | None = None
+    degree: Annotated[int, Meta(gt=0, le=10)] | None = None
+    search_rows: Count = 20_000
 
 
 class ScaledSVC(ClassifierMixin, BaseEstimator):
-    """A `HybridSVC` whose kernel follows the spread of its rows, so one tuning suits any subset.
+    """A `HybridSVC` whose kernel follows the variance of its rows, so one tuning suits any subset.
 
     Unless `gamma` is given it is `sharpness` over the total variance. The polynomial's x·z is
     divided by the largest x·x, which keeps both halves of the kernel of one size on every row.
@@ -58,9 +57,9 @@ class ScaledSVC(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         kernel: Kernel = "hybrid",
-        C: float = 10,
+        C: float = START_C,
         sharpness: float = 1,
-        degree: int = 2,
+        degree: int = START_DEGREE,
         gamma: float | None = None,
     ) -> None:
         self.kernel = kernel
@@ -70,7 +69,7 @@ class ScaledSVC(ClassifierMixin, BaseEstimator):
         self.gamma = gamma
 
     def sized_for(self, X: np.ndarray) -> HybridSVC:
-        """Not yet fitted."""
+        """An unfitted SVM, with its kernel scaled to these rows."""
         variance = float(X.var(axis=0, dtype=np.float64).sum())
         longest = float(np.einsum("ij,ij->i", X, X).max())
         return HybridSVC(
@@ -120,7 +119,7 @@ def tune(search: Search, settings: SvmSettings, start: ScaledSVC | None = None) 
     announce(f"Tuning the {settings.kernel} SVM on {len(search.rows.encoding.features)} features")
     bench = search.bench(None)
     best = start or ScaledSVC(
-        settings.kernel, settings.C or 10, 1, settings.degree or 2, settings.gamma
+        settings.kernel, settings.C or START_C, 1, settings.degree or START_DEGREE, settings.gamma
     )
     free = {
         "C": settings.C is None,
@@ -152,7 +151,7 @@ def _neighbours(svm: ScaledSVC, names: list[str]) -> Iterator[ScaledSVC]:
 
 
 def fit_svm(training: TrainingSet, tuned: Tuned) -> HybridSVC:
-    """On every row. Copies are merged first, so that their one-hot columns are never made."""
+    """Fit on every row. Copies are merged first, so that their one-hot columns are never made."""
     first, _, weights = merge_duplicates(training.matrix, training.target)
     announce_cost(f"Fitting the SVM on {len(training):,} rows", tuned, len(first))
     distinct = training.take(first)

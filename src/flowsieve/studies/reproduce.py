@@ -1,13 +1,11 @@
-"""`reproduce`: one paper's tables beside ours."""
+"""`reproduce`: which papers there are, and running one of them."""
 
-import os
-from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from flowsieve.records.errors import InputError
 from flowsieve.studies.datasets import locate
-from flowsieve.validation.result import Result
 
 PAPERS = {
     "ehk-svm": ("kyoto",),
@@ -19,17 +17,10 @@ PAPERS = {
 """The public data sets that each paper used."""
 
 
-def reproduce(
-    method: str,
-    data: str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | None = None,
-    seed: int = 0,
-) -> Result:
-    """Run a paper's protocol and a sound one, on its public data or on the files in `data`."""
+def run_paper(method: str, given: list[Path], seed: int) -> tuple[Any, list[Path]]:
+    """What the paper's module found, and on which files: those `given`, or its public data."""
     if method not in PAPERS:
         raise InputError(f'There is no paper for "{method}". Choose from {", ".join(PAPERS)}.')
-    given = [data] if isinstance(data, str | os.PathLike) else data or []
-    inputs = given or [path for name in PAPERS[method] for path in locate(name)]
+    paths = given or [path for name in PAPERS[method] for path in locate(name)]
     paper = import_module(f"flowsieve.studies.papers.{method.replace('-', '_')}")
-    result: Result = paper.reproduce([Path(path) for path in given] or None, seed)
-    result.update(data=list(map(str, inputs)), seed=seed)
-    return result
+    return paper.run(paths, seed), paths

@@ -1,23 +1,22 @@
 """`select`: rank the features of labelled records, without fitting a detector."""
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-import numpy as np
-
 from flowsieve.detector.preparation import labelled_rows, prepare, reading_warnings
 from flowsieve.detector.training import Classes, check_classes
-from flowsieve.methods.contract import TrainingSet
+from flowsieve.methods.contract import Findings, TrainingSet
 from flowsieve.methods.registry import METHODS, find_method
 from flowsieve.methods.search import Selection
 from flowsieve.methods.settings import make_settings
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.runtime.progress import announce
 from flowsieve.studies.cluster import on_cluster
-from flowsieve.validation.audit import audit
-from flowsieve.validation.result import Result
+from flowsieve.validation.audit import Audit
 
 # Each selector is the first step of a method, whose module has a `select` and whose settings apply.
 SELECTORS = {
@@ -28,18 +27,25 @@ SELECTORS = {
 }
 
 
-def select(
+@dataclass(frozen=True)
+class Selected:
+    findings: Findings
+    rows: int
+    ignored: dict[str, str]
+    notes: list[Diagnostic]
+    warnings: list[Diagnostic]
+
+
+def select_features(
     records: Records | Iterable[Records],
-    selector: str = "relief",
-    *,
-    classes: Classes = "binary",
-    seed: int = 0,
-    include: Collection[str] = (),
-    exclude: Collection[str] = (),
-    dask: str | None = None,
-    **settings: Any,
-) -> Result:
-    """Rank features and choose a subset. Further keywords are those of the selector's method."""
+    selector: str,
+    settings: Mapping[str, Any],
+    classes: Classes,
+    include: Collection[str],
+    exclude: Collection[str],
+    seed: int,
+    dask: str | None,
+) -> Selected:
     check_classes(classes)
     chosen = settings_for(selector, settings)
     with on_cluster(dask):
@@ -48,28 +54,15 @@ def select(
         labelled = labelled_rows(sample.records, "Selecting features")
         training = TrainingSet.of(labelled, categories=classes == "category")
         found = run_selector(selector, training, chosen, seed)
-
-    names = training.encoding.names
-    order = np.argsort(-found.scores, kind="stable")
-    selected = [names[feature] for feature in order if feature in found.kept]
-    notes = list(found.notes)
+    notes = list(found.diagnostics)
     if unlabelled := len(sample.records) - len(labelled):
-        notes.append(f"{unlabelled:,} unlabelled records were not used.")
-    values = {
-        "selector": selector,
-        "rows": len(labelled),
-        "ranking": [{"feature": names[at], "score": float(found.scores[at])} for at in order],
-        "selected": selected,
-        "ignored": labelled.schema.ignored,
-        "seed": seed,
-        "notes": notes,
-        "warnings": [*reading_warnings(sample.records, sample.skipped), *audit(sample.records)],
-    }
-    finding = (
-        f"{selector} keeps {len(selected)} of {len(names)} features of {len(labelled):,} records, "
-        f"led by {', '.join(selected[:3])}."
-    )
-    return Result("Feature selection", finding, values, found.exhibits)
+        notes.append(Diagnostic("studies.unlabelled", {"rows": unlabelled}))
+    warnings = [
+        Diagnostic("methods.text", {"text": t})
+        for t in reading_warnings(sample.records, sample.skipped)
+    ]
+    warnings += Audit.of(sample.records).diagnostics()
+    return Selected(found.findings, len(labelled), labelled.schema.ignored, notes, warnings)
 
 
 def settings_for(selector: str, given: Mapping[str, Any]) -> Any:

@@ -36,6 +36,15 @@ def kappa(confusion: np.ndarray) -> float | None:
     return ratio(total * np.trace(confusion) - by_chance, total * total - by_chance)
 
 
+def mcc(confusion: np.ndarray) -> float | None:
+    """Matthews' correlation for two classes: 0 if every verdict is the same, as is the custom."""
+    (passes, false_alarms), (misses, hits) = counts = confusion.astype(float)
+    if not counts.sum(axis=1).all():
+        return None
+    margins = np.sqrt(counts.sum(axis=0).prod() * counts.sum(axis=1).prod())
+    return ratio(hits * passes - false_alarms * misses, margins) or 0.0
+
+
 def class_measures(confusion: np.ndarray, positive: int = 1) -> Measures:
     """One class against the rest."""
     hits = confusion[positive, positive]
@@ -90,6 +99,14 @@ def roc_auc(is_attack: np.ndarray, score: np.ndarray) -> float | None:
     return float(roc_auc_score(is_attack, score)) if 0 < is_attack.sum() < len(score) else None
 
 
+def pr_auc(is_attack: np.ndarray, score: np.ndarray) -> float | None:
+    """Average precision: the area under the precision-recall steps, with no interpolation."""
+    from sklearn.metrics import average_precision_score
+
+    both_occur = 0 < is_attack.sum() < len(score)
+    return float(average_precision_score(is_attack, score)) if both_occur else None
+
+
 def roc_points(is_attack: np.ndarray, score: np.ndarray, most: int = 200) -> dict[str, list[float]]:
     """Evenly spaced points of the ROC and precision-recall curves, few enough to draw."""
     from sklearn.metrics import roc_curve
@@ -123,6 +140,6 @@ def wilson_interval(rate: float | None, rows: int) -> list[float] | None:
     """The 95% confidence interval of a share of independent rows."""
     if rate is None or not rows:
         return None
-    spread = 1.959964**2 / rows
-    centre, half = rate + spread / 2, np.sqrt(spread * (rate * (1 - rate) + spread / 4))
-    return [max(0.0, (centre - half) / (1 + spread)), min(1.0, (centre + half) / (1 + spread))]
+    shrink = 1.959964**2 / rows
+    centre, half = rate + shrink / 2, np.sqrt(shrink * (rate * (1 - rate) + shrink / 4))
+    return [max(0.0, (centre - half) / (1 + shrink)), min(1.0, (centre + half) / (1 + shrink))]

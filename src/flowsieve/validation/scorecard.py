@@ -11,6 +11,7 @@ from flowsieve.records.records import NORMAL
 from flowsieve.validation import metrics
 
 MATCHED_FALSE_ALARMS = (0.001, 0.01, 0.05)
+"""The points of the ROC curve that papers usually quote."""
 
 
 def outcomes(
@@ -41,6 +42,8 @@ def scorecard(judged: pl.DataFrame, categories: bool, family: str) -> dict[str, 
         "detection_rate": measures["sensitivity"],
         "f1": measures["dice"],
         "roc_auc": metrics.roc_auc(is_attack, score),
+        "pr_auc": metrics.pr_auc(is_attack, score),
+        "mcc": metrics.mcc(binary),
         "unseen_detection_rate": metrics.ratio(flagged[unseen].sum(), unseen.sum()),
         "detection_at_false_alarms": {
             str(rate): metrics.detection_at(is_attack, score, rate) for rate in MATCHED_FALSE_ALARMS

@@ -38,6 +38,10 @@ class Splitter:
         return Splitter(self.strata[rows], self.bundles[rows], times)
 
     @property
+    def kind(self) -> str:
+        return "random" if self.times is None else "time"
+
+    @property
     def description(self) -> str:
         if self.times is None:
             return "at random, with identical rows kept on one side"

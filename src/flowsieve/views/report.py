@@ -12,7 +12,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from flowsieve.runtime.files import write_whole
+from flowsieve.records.outputs import write_output
 from flowsieve.validation.result import Result
 from flowsieve.views.cells import shortened
 from flowsieve.views.layout import arrange
@@ -52,7 +52,7 @@ def report(
         inputs=_checksums(names[:MOST_INPUTS]),
         unlisted=len(names[MOST_INPUTS:]),
     )
-    with write_whole(path) as stream:
+    with write_output(path, "report") as stream:
         stream.write(page.encode())
 
 

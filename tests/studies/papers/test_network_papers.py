@@ -8,14 +8,14 @@ import pytest
 import flowsieve as fs
 from flowsieve.methods.contract import TrainingSet
 from flowsieve.methods.perceptron_kernel import Settings
-from flowsieve.studies.papers import colony_race, perceptron_kernel, som_network
+from flowsieve.studies.papers import perceptron_kernel, som_network
 from tests.samples import planted, planted_frame
 
 
 @pytest.fixture(autouse=True)
 def short_searches(monkeypatch):
     monkeypatch.setattr(perceptron_kernel, "SETTINGS", Settings(ants=4, rounds=3))
-    monkeypatch.setattr(colony_race, "SEEDS", 2)
+    monkeypatch.setattr(perceptron_kernel, "RACE_SEEDS", 2)
 
 
 def by_name(result):
@@ -33,7 +33,7 @@ def test_the_ensemble_paper_runs_on_any_table(tmp_path):
         assert plain[protocol] > 0.85
         # Each mistake spoils two of the three one-against-rest verdicts.
         assert 1 - averaged[protocol] == pytest.approx((1 - plain[protocol]) * 2 / 3)
-    by_class = result.exhibits["table_classes"].columns["sound protocol"]
+    by_class = result.exhibits["table_classes"].columns["leak-free protocol"]
     mean = rows["table, with the colony: sensitivity"]["sound_protocol"]
     assert np.mean(by_class) == pytest.approx(mean)
     curves = result.exhibits["table_convergence"].columns

@@ -33,7 +33,7 @@ def figures(result):
         ("delete-one", "normal SVM: accuracy, kept features"),
     ],
 )
-def test_the_sound_protocol_never_learns_from_the_test_file(method, name, tmp_path):
+def test_the_leak_free_protocol_never_learns_from_the_test_file(method, name, tmp_path):
     """Its labels are the wrong way round, so an honest model gets nearly all of them wrong."""
     files = [
         write_traffic(tmp_path / "a.csv", 400, 0),
@@ -52,7 +52,7 @@ def test_one_file_is_split_with_no_row_on_both_sides(tmp_path):
     def shared(sides):
         return {*map(bytes, sides.training.matrix)} & {*map(bytes, sides.test.matrix)}
 
-    assert not shared(Sides.sound(files, False, 0))
+    assert not shared(Sides.leak_free(files, False, 0))
     assert shared(Sides.at_random(files[0], False, 0.3, 0))
 
 
@@ -63,6 +63,6 @@ def test_the_label_as_an_input_gives_the_answer_away_on_kyoto(data, tmp_path):
     result = fs.reproduce("ehk-svm", path)
     ranking = result.exhibits["ranking"].columns
     assert (len(ranking["rank"]), ranking["paper, label as input"][0]) == (18, "the label")
-    assert "the label" not in [*ranking["paper, no label"], *ranking["sound"]]
+    assert "the label" not in [*ranking["paper, no label"], *ranking["leak-free"]]
     row = figures(result)["accuracy, best subset"]
     assert (row["published"], row["paper_protocol"]) == (0.9908, 1)

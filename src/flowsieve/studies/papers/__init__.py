@@ -1,1 +1,1 @@
-"""Each paper run twice: as it was published, and soundly."""
+"""Each paper run twice, by its own protocol and by a leak-free one: a `run` per module."""

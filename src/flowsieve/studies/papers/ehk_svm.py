@@ -1,6 +1,5 @@
 """Gopal and Rama Mohan Babu, 2021: Relief and a hybrid-kernel SVM on one day of Kyoto 2006+."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
@@ -13,17 +12,12 @@ from flowsieve.learn.selection.relief import ReliefF
 from flowsieve.methods.ehk_svm import Settings, eliminate
 from flowsieve.methods.search import Search
 from flowsieve.methods.svm import Kernel, Tuned, announce_cost, fit_svm, tune
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Column, Role
-from flowsieve.studies.datasets import locate
 from flowsieve.studies.papers.sides import TEST_SHARE, Sides, read_sides
-from flowsieve.studies.papers.table import Figure, reproduction
-from flowsieve.validation.result import Chart, Exhibit, Result
 
-# The paper's Table 3: accuracy and seconds by feature count. None stands for all 18.
-PUBLISHED = {None: (0.9251, 27.52), 11: (0.9908, 17.562), 9: (0.9248, 15.288)}
 LABEL_INPUT = "the label"
-WITH_LABEL, WITHOUT_LABEL, SOUND = "paper, label as input", "paper, no label", "sound"
 KYOTO_EXTRAS = ("src_port", "duration_again")
 """The paper's inputs that flowsieve would not learn from."""
 
@@ -32,72 +26,46 @@ KYOTO_EXTRAS = ("src_port", "duration_again")
 class Run:
     """One protocol's results on its test rows."""
 
-    ranking: dict[str, float]
-    """Relief's weights, best first."""
-    curve: dict[int, tuple[float, float]]
-    """Accuracy and seconds by feature count."""
+    split: Diagnostic
+    ranking: list[str]
+    """By Relief, best first."""
+    curve: dict[str, list[Any]]
+    """The accuracy and the seconds for each count of features."""
     choices: dict[str, tuple[int, float]]
     """The feature count and accuracy of the "best" and the "fastest" choice."""
 
-    def at(self, count: int | None) -> tuple[float, float] | tuple[None, None]:
-        return self.curve.get(count or len(self.ranking), (None, None))
-
-    def summary(self) -> str:
-        count, accuracy = self.choices["best"]
-        return f"{accuracy:.2%} with {count} of {len(self.ranking)} features"
+    def at(self, measure: str, count: int | None) -> float | None:
+        points = dict(zip(self.curve["features"], self.curve[measure], strict=True))
+        return points.get(count or len(self.ranking))
 
 
-def reproduce(paths: Sequence[Path] | None, seed: int) -> Result:
-    paths = paths or locate("kyoto")
+@dataclass(frozen=True)
+class Study:
+    files: list[str]
+    runs: tuple[Run, Run, Run]
+    """The paper's protocol with the label as an input and without it, then the leak-free one."""
+    kernels: dict[str, list[float]]
+    """Each kernel's accuracy on all features, by the last two of those protocols."""
+    majority: list[float]
+
+
+def run(paths: list[Path], seed: int) -> Study:
     files = read_sides(paths)
-    leaky, honest = (
+    leaky, paper = (
         Sides.at_random(_paper_inputs(files[0], label), False, TEST_SHARE, seed)
         for label in (True, False)
     )
-    sound = Sides.sound(files, False, seed)
-    runs = {
-        WITH_LABEL: _paper_run(leaky, seed),
-        WITHOUT_LABEL: _paper_run(honest, seed),
-        SOUND: _sound_run(sound, seed),
+    clean = Sides.leak_free(files, False, seed)
+    runs = _paper_run(leaky, seed), _paper_run(paper, seed), _leak_free_run(clean, seed)
+    kernels = {
+        kernel: [_test_accuracy(each, _tuned(each, kernel, seed)) for each in (paper, clean)]
+        for kernel in get_args(Kernel)
     }
-
-    figures = []
-    for count, (published, _) in PUBLISHED.items():
-        name = f"accuracy, {count or 'all'} features"
-        figures += _both_ways(name, published, *(run.at(count)[0] for run in runs.values()))
-    for choice, count in (("best", 11), ("fastest", 9)):
-        accuracies = (run.choices[choice][1] for run in runs.values())
-        figures += _both_ways(f"accuracy, {choice} subset", PUBLISHED[count][0], *accuracies)
-    for kernel in get_args(Kernel):
-        accuracies = (_baseline(sides, kernel, seed) for sides in (honest, sound))
-        figures.append(
-            Figure(f"accuracy, {kernel} kernel, all features, no label", None, *accuracies)
-        )
-    majorities = (
-        float(np.mean(s.test.target == np.bincount(s.training.target).argmax()))
-        for s in (honest, sound)
-    )
-    figures.append(Figure("accuracy of always answering the larger class", None, *majorities))
-
-    best = {name: run.summary() for name, run in runs.items()}
-    finding = (
-        f"The paper reports 99.08% with 11 of 18 features. On {paths[0].name} its protocol gives "
-        f"{best[WITH_LABEL]} when the label is an input, as it lists, and {best[WITHOUT_LABEL]} "
-        f"when it is not; a sound protocol gives {best[SOUND]}."
-    )
-    notes = [
-        f"Run on {', '.join(path.name for path in paths)}. The paper used the 128,347 rows of "
-        "2009-08-05, and figures from another day are not comparable with its own; give that day "
-        "with --data.",
-        f"Paper protocol: {honest.note}. Symbols are integer codes, both ports and column 24 are "
-        "inputs, scaling sees every row, and the subset is chosen by its test accuracy.",
-        "The paper's 18 inputs include the label. Rows marked 'no label' leave it out, and the "
-        "sound protocol always does.",
-        f"Sound protocol: {sound.note}. Ranking, tuning and the choice of subset see only the "
-        "training rows.",
-        "The paper gives no C or kernel parameters, so both protocols tune on validation rows.",
+    majority = [
+        float(np.mean(each.test.target == np.bincount(each.training.target).argmax()))
+        for each in (paper, clean)
     ]
-    return reproduction("ehk-svm", finding, figures, notes, _exhibits(runs))
+    return Study([path.name for path in paths], runs, kernels, majority)
 
 
 def _paper_inputs(records: Records, with_label: bool) -> Records:
@@ -121,32 +89,27 @@ def _paper_inputs(records: Records, with_label: bool) -> Records:
     return replace(records, table=table, schema=replace(records.schema, columns=tuple(columns)))
 
 
-def _tuned(sides: Sides, settings: Settings, seed: int) -> Tuned:
+def _tuned(sides: Sides, kernel: Kernel, seed: int) -> Tuned:
+    settings = Settings(kernel=kernel)
     return tune(Search.of(sides.training, settings.search_rows, seed), settings)
 
 
-def _test_curve(sides: Sides, tuned: Tuned, ranker: Any) -> RankedElimination:
-    fits = len(sides.training.encoding.features)
-    announce_cost(f"Testing {fits} subsets", tuned, len(sides.training), fits)
-    return sides.as_search().select(RankedElimination(tuned.svm, ranker=ranker, choice="best"))
-
-
-def _run(sides: Sides, tested: RankedElimination, choices: dict[str, tuple[int, float]]) -> Run:
-    scores, curve = tested.feature_importances_, tested.curve_
-    ranking = sorted(
-        zip(sides.training.encoding.names, scores.tolist(), strict=True), key=lambda pair: -pair[1]
-    )
-    points = zip(curve["accuracy"], curve["seconds"], strict=True)
-    return Run(dict(ranking), dict(zip(curve["features"], points, strict=True)), choices)
+def _test_curve(sides: Sides, tuned: Tuned, ranker: Any) -> Run:
+    """Drop features in the ranker's order, and make each choice by its test accuracy."""
+    names = sides.training.encoding.names
+    announce_cost(f"Testing {len(names)} subsets", tuned, len(sides.training), len(names))
+    tested = sides.as_search().select(RankedElimination(tuned.svm, ranker=ranker, choice="best"))
+    ranking = [names[at] for at in np.argsort(-tested.feature_importances_, kind="stable")]
+    accuracy = dict(zip(tested.curve_["features"], tested.curve_["accuracy"], strict=True))
+    choices = {name: (count, accuracy[count]) for name, count in tested.choices_.items()}
+    return Run(sides.note, ranking, tested.curve_, choices)
 
 
 def _paper_run(sides: Sides, seed: int) -> Run:
-    tested = _test_curve(sides, _tuned(sides, Settings(), seed), ReliefF(n_neighbors=1))
-    accuracy = dict(zip(tested.curve_["features"], tested.curve_["accuracy"], strict=True))
-    return _run(sides, tested, {name: (at, accuracy[at]) for name, at in tested.choices_.items()})
+    return _test_curve(sides, _tuned(sides, "hybrid", seed), ReliefF(n_neighbors=1))
 
 
-def _sound_run(sides: Sides, seed: int) -> Run:
+def _leak_free_run(sides: Sides, seed: int) -> Run:
     """The choices are made, and their SVMs tuned again, exactly as `train` does it."""
     settings = Settings()
     search = Search.of(sides.training, settings.search_rows, seed)
@@ -157,71 +120,8 @@ def _sound_run(sides: Sides, seed: int) -> Run:
         kept = np.sort(order[: chosen.choices_[rule]])
         retuned = tune(search.keep(kept), settings, tuned.svm)
         choices[name] = len(kept), _test_accuracy(sides.keep(kept), retuned)
-    return _run(sides, _test_curve(sides, tuned, chosen.feature_importances_), choices)
-
-
-def _baseline(sides: Sides, kernel: Kernel, seed: int) -> float:
-    return _test_accuracy(sides, _tuned(sides, Settings(kernel=kernel), seed))
+    return replace(_test_curve(sides, tuned, chosen.feature_importances_), choices=choices)
 
 
 def _test_accuracy(sides: Sides, tuned: Tuned) -> float:
-    return float(
-        np.mean(fit_svm(sides.training, tuned).predict(sides.test.one_hot()) == sides.test.target)
-    )
-
-
-def _both_ways(name: str, published: float, *accuracies: float | None) -> list[Figure]:
-    with_label, without_label, sound = accuracies
-    return [
-        Figure(name, published, with_label, sound),
-        Figure(f"{name}, no label", None, without_label, sound),
-    ]
-
-
-def _exhibits(runs: dict[str, Run]) -> list[Exhibit]:
-    sizes = [f"{count or 'all'} features" for count in PUBLISHED]
-
-    def table_3(part: int) -> dict[str, list[Any]]:
-        ours = {name: [run.at(count)[part] for count in PUBLISHED] for name, run in runs.items()}
-        return {"subset": sizes, "published": [row[part] for row in PUBLISHED.values()], **ours}
-
-    def curve(part: int, heading: str) -> dict[str, list[Any]]:
-        rows = [
-            (name, count, point[part])
-            for name, run in runs.items()
-            for count, point in run.curve.items()
-        ]
-        return dict(
-            zip(("protocol", "features", heading), map(list, zip(*rows, strict=True)), strict=True)
-        )
-
-    series = ("published", *runs)
-    bars = Chart("bars", "subset", series)
-    depth = max(len(run.ranking) for run in runs.values())
-    ranks = {name: [*run.ranking, *[None] * depth][:depth] for name, run in runs.items()}
-    return [
-        Exhibit("table_3_accuracy", "Table 3 and Figure 4: accuracy", table_3(0), "", bars, series),
-        Exhibit(
-            "table_3_seconds",
-            "Table 3 and Figure 5: seconds to fit and test",
-            table_3(1),
-            "The published times are for another day's rows and another machine.",
-            bars,
-        ),
-        Exhibit(
-            "time_by_features",
-            "Figure 2: seconds by feature count",
-            curve(1, "seconds"),
-            chart=Chart("lines", "features", ("seconds",), by="protocol"),
-            tabulate=False,
-        ),
-        Exhibit(
-            "accuracy_by_features",
-            "Figure 3: test accuracy by feature count",
-            curve(0, "accuracy"),
-            chart=Chart("lines", "features", ("accuracy",), by="protocol"),
-            percent=("accuracy",),
-            tabulate=False,
-        ),
-        Exhibit("ranking", "Relief's ranking", {"rank": list(range(1, depth + 1)), **ranks}),
-    ]
+    return float(fit_svm(sides.training, tuned).score(sides.test.one_hot(), sides.test.target))

@@ -1,7 +1,6 @@
 """Munawar, Nosheen and Babri, 2012: three encodings, a map and a network on NSL-KDD."""
 
 import time
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,17 +8,12 @@ import numpy as np
 
 from flowsieve.learn.classifiers.network import NetworkClassifier
 from flowsieve.learn.classifiers.som_network import SOMNetworkClassifier
-from flowsieve.methods.contract import TrainingSet
-from flowsieve.methods.som_exhibits import hits_exhibit, weights_exhibit
-from flowsieve.methods.som_network import SymbolCoding, Symbols
+from flowsieve.methods.contract import Findings, TrainingSet
+from flowsieve.methods.som_network import SymbolCoding, Symbols, map_finding
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.runtime.progress import announce
-from flowsieve.studies.datasets import locate
-from flowsieve.studies.papers.roc import roc_exhibit
 from flowsieve.studies.papers.sides import Sides, read_sides
-from flowsieve.studies.papers.som_network_unit import UnitNetwork, unit_exhibits
-from flowsieve.studies.papers.table import Figure, reproduction
 from flowsieve.validation.metrics import Measures, class_measures, confusion_matrix, ratio
-from flowsieve.validation.result import Exhibit, Result
 
 BASIC = (
     "duration", "protocol_type", "service", "flag", "src_bytes", "dst_bytes", "land",
@@ -27,16 +21,18 @@ BASIC = (
 )  # fmt: skip
 NINE, ALL = "nine features", "all features"
 ON_THE_MAP: tuple[SymbolCoding, ...] = ("indicators", "probabilities")
-UNIT_ACCURACY, UNIT_MAJORITY = "accuracy in the most-hit unit", "majority class in that unit"
-UNIT_ERROR = "balanced error in that unit"
-ACCURACY, ERROR = "accuracy over all units", "balanced error over all units"
-PLAIN = "accuracy of a plain network"
-PUBLISHED = {
-    "indicators": {UNIT_ACCURACY: 0.957, UNIT_MAJORITY: 1779 / 1858, ERROR: 0.3057},
-    "probabilities": {UNIT_ACCURACY: 0.853, UNIT_MAJORITY: 1494 / 1751, ERROR: 0.4459},
-    "integers": {PLAIN: 0.8088},
-}
-PUBLISHED_SECONDS = {"indicators": 11 * 60 + 47, "probabilities": 60 + 31}
+PARTS = ("training", "validation", "testing", "unseen")
+PATIENCE = 6
+"""That of the MATLAB toolbox which the paper used."""
+
+
+@dataclass(frozen=True)
+class UnitNetwork:
+    """The paper's network, trained on the rows of the most-hit unit alone."""
+
+    network: NetworkClassifier
+    parts: list[Measures]
+    """Counts and errors for each of `PARTS`."""
 
 
 @dataclass(frozen=True)
@@ -49,68 +45,42 @@ class MapRun:
     scores: np.ndarray
     in_unit: np.ndarray
     """Which test rows fall in the most-hit unit."""
+    unit_scores: np.ndarray
     unit: UnitNetwork | None
-    plots: tuple[Exhibit, ...]
+    map: Findings
 
 
-def reproduce(paths: Sequence[Path] | None, seed: int) -> Result:
-    sides = Sides.sound(read_sides(paths or locate("nsl-kdd")), False, seed)
-    names, views = sides.training.encoding.names, {ALL: sides}
+@dataclass(frozen=True)
+class Study:
+    """Each pair is the paper protocol's, then the leak-free one's."""
+
+    split: Diagnostic
+    is_attack: np.ndarray
+    majority: float | None
+    maps: dict[tuple[str, str], tuple[MapRun, MapRun]]
+    """By feature set and encoding."""
+    plain: dict[str, tuple[float, float]]
+    """By feature set, the accuracy of a network on integer codes."""
+
+
+def run(paths: list[Path], seed: int) -> Study:
+    sides = Sides.leak_free(read_sides(paths), False, seed)
+    names, subsets = sides.training.encoding.names, {ALL: sides}
     if set(BASIC) < set(names):
-        views = {NINE: sides.keep([names.index(name) for name in BASIC]), **views}
-
-    figures: list[Figure] = []
-    paper, sound = {}, {}
-    for features, scaled in views.items():
+        subsets = {NINE: sides.keep([names.index(name) for name in BASIC]), **subsets}
+    is_attack = sides.test.target > 0
+    study = Study(sides.note, is_attack, _majority(is_attack), {}, {})
+    for features, scaled in subsets.items():
         raw = replace(scaled, training=_unscaled(scaled.training), test=_unscaled(scaled.test))
         for coding in ON_THE_MAP:
-            loosely = paper[features, coding] = _run_map(raw, coding, seed, as_published=True)
-            soundly = sound[features, coding] = _run_map(scaled, coding, seed, as_published=False)
-            figures += (
-                Figure(f"{features}, {coding}: {name}", PUBLISHED[coding].get(name), value, other)
-                for (name, value), other in zip(
-                    loosely.figures.items(), soundly.figures.values(), strict=True
-                )
-            )
-        plain = (_plain_accuracy(rows, seed) for rows in (raw, scaled))
-        figures.append(
-            Figure(f"{features}, integers: {PLAIN}", PUBLISHED["integers"][PLAIN], *plain)
-        )
-    is_attack = sides.test.target > 0
-    figures.append(Figure("majority class over all units", None, *[_majority(is_attack)] * 2))
-
-    share = next(iter(paper.values())).in_unit.mean()
-    finding = (
-        "The published 95.7% is the share of attacks in one unit of the map, which here holds "
-        f"{share:.0%} of the test records. Over all of them, on a sound protocol, the accuracy is "
-        + "; ".join(
-            f"{sound[features, 'indicators'].figures[ACCURACY]:.1%} with indicators and "
-            f"{sound[features, 'probabilities'].figures[ACCURACY]:.1%} with probabilities on "
-            + features
-            for features in views
-        )
-        + "."
-    )
-    notes = [
-        f"Both protocols use {sides.note}. The paper used an unnamed part of NSL-KDD.",
-        "The paper speaks of nine features but of 122 columns, which takes all 41. Both are run "
-        "where the records have the nine, and the published figures stand beside each.",
-        "Paper protocol: the paper mentions no scaling, so the map gets raw values, and counts "
-        "outweigh the symbols. Probabilities are not cross-fitted. The most-hit unit's "
-        "network is fitted on a random 90/5/5 split of that unit's rows.",
-        "Sound protocol: the method as `train` runs it, on log-scaled values. Its most-hit unit "
-        "is another one, so compare the figures over all units.",
-        "The published accuracies are 1,779 of 1,858 and 1,494 of 1,751: the attacks in the unit. "
-        "Calling every record an attack scores the same, with a balanced error of 0.5.",
-        "The paper does not say how it estimated the balanced error of all units. In both "
-        "protocols a pure unit answers by its label and a mixed one by a network of its own.",
-        "Accuracy over all units can move by several points with --seed, so try a few before "
-        "ranking the encodings.",
-    ]
-    return reproduction("som-network", finding, figures, notes, _exhibits(paper, sound, is_attack))
+            paper = _run_map(raw, coding, seed, as_published=True)
+            study.maps[features, coding] = paper, _run_map(scaled, coding, seed, as_published=False)
+        study.plain[features] = _plain_accuracy(raw, seed), _plain_accuracy(scaled, seed)
+    return study
 
 
 def _unscaled(rows: TrainingSet) -> TrainingSet:
+    """Undo the encoding's scaling, within the range whose squares float32 can hold."""
     matrix = rows.matrix.astype(np.float64)
     for column, feature in zip(matrix.T, rows.encoding.features, strict=True):
         column[:] = column * feature.span + feature.low
@@ -132,19 +102,40 @@ def _run_map(sides: Sides, coding: SymbolCoding, seed: int, as_published: bool) 
     in_unit, scores = classifier.apply(unseen) == busiest, classifier.decision_function(unseen)
     unit, unit_scores = None, scores[in_unit]
     if as_published:
-        members = classifier.map_.labels_ == busiest
-        unit = UnitNetwork.fit(X[members], y[members], unseen[in_unit], truth[in_unit], seed)
-        unit_scores = unit.unseen_scores
-    inside, overall = _measures(truth[in_unit], unit_scores), _measures(truth, scores)
+        own = classifier.map_.labels_ == busiest
+        unit, unit_scores = _fit_unit(X[own], y[own], unseen[in_unit], truth[in_unit], seed)
+    inside = class_measures(confusion_matrix(truth[in_unit], unit_scores > 0, 2))
+    overall = class_measures(confusion_matrix(truth, scores > 0, 2))
     figures = {
-        UNIT_ACCURACY: inside["accuracy"],
-        UNIT_MAJORITY: _majority(truth[in_unit] > 0),
-        UNIT_ERROR: inside["balanced_error"],
-        ACCURACY: overall["accuracy"],
-        ERROR: overall["balanced_error"],
+        "unit_accuracy": inside["accuracy"],
+        "unit_majority": _majority(truth[in_unit] > 0),
+        "unit_error": inside["balanced_error"],
+        "accuracy": overall["accuracy"],
+        "error": overall["balanced_error"],
     }
-    plots = (hits_exhibit(classifier.map_), weights_exhibit(classifier.map_, X))
-    return MapRun(figures, X.shape[1], seconds, scores, in_unit, unit, plots)
+    found = map_finding(classifier.map_, X)
+    return MapRun(figures, X.shape[1], seconds, scores, in_unit, unit_scores, unit, found)
+
+
+def _fit_unit(
+    X: np.ndarray, y: np.ndarray, unseen: np.ndarray, truth: np.ndarray, seed: int
+) -> tuple[UnitNetwork, np.ndarray]:
+    """Fit on a random 90/5/5 split. Also returns the scores of the `unseen` rows."""
+    announce(f"Training a network on the {len(y):,} rows of the most-hit unit")
+    order, twentieth = np.random.default_rng(seed).permutation(len(y)), len(y) // 20
+    tested, checked, fitted = np.split(order, [twentieth, 2 * twentieth])
+    network = NetworkClassifier(patience=PATIENCE, random_state=seed)
+    network.fit(X, y, split=(fitted, checked))
+    parts: list[Measures] = []
+    for rows, classes in [*((X[at], y[at]) for at in (fitted, checked, tested)), (unseen, truth)]:
+        outputs = np.zeros((len(rows), 2))  # For both classes, even if the unit has only one.
+        if len(rows):
+            outputs[:, network.classes_] = network.outputs(rows)
+        normal, attacks = np.bincount(classes, minlength=2).tolist()
+        error = ratio(np.sum((outputs - np.eye(2)[classes]) ** 2), outputs.size)
+        wrong = ratio(np.sum(outputs.argmax(axis=1) != classes), len(classes))
+        parts.append({"normal": normal, "attacks": attacks, "squared error": error, "wrong": wrong})
+    return UnitNetwork(network, parts), np.diff(outputs)[:, 0]
 
 
 def _plain_accuracy(sides: Sides, seed: int) -> float:
@@ -153,42 +144,5 @@ def _plain_accuracy(sides: Sides, seed: int) -> float:
     return float(network.score(sides.test.matrix, sides.test.target))
 
 
-def _measures(truth: np.ndarray, scores: np.ndarray) -> Measures:
-    return class_measures(confusion_matrix(truth, scores > 0, 2))
-
-
 def _majority(is_attack: np.ndarray) -> float | None:
     return ratio(max(is_attack.sum(), (~is_attack).sum()), len(is_attack))
-
-
-def _exhibits(
-    paper: dict[tuple[str, SymbolCoding], MapRun],
-    sound: dict[tuple[str, SymbolCoding], MapRun],
-    is_attack: np.ndarray,
-) -> Iterator[Exhibit]:
-    yield Exhibit(
-        "times",
-        "Seconds to train (Table 3.1)",
-        {
-            "run": [", ".join(key) for key in paper],
-            "columns": [run.columns for run in paper.values()],
-            "published": [PUBLISHED_SECONDS[coding] for _, coding in paper],
-            "paper protocol": [run.seconds for run in paper.values()],
-            "sound protocol": [run.seconds for run in sound.values()],
-        },
-        "Ours include the networks of all mixed units; the paper's are of the map alone.",
-    )
-    units = {key: run.unit for key, run in paper.items() if run.unit}
-    yield from unit_exhibits(units)
-    in_unit = {
-        ", ".join(key): (is_attack[paper[key].in_unit], unit.unseen_scores)
-        for key, unit in units.items()
-    }
-    yield roc_exhibit("unit_roc", "ROC in the most-hit unit: paper protocol", in_unit)
-    overall = {", ".join(key): (is_attack, run.scores) for key, run in sound.items()}
-    yield roc_exhibit("roc", "ROC over all units: sound protocol", overall)
-    for protocol, runs in (("paper", paper), ("sound", sound)):
-        for coding in ON_THE_MAP:
-            for plot in runs[ALL, coding].plots:
-                title = f"{plot.title}: {coding}, {protocol} protocol"
-                yield replace(plot, name=f"{protocol}_{coding}_{plot.name}", title=title)
