@@ -1,12 +1,15 @@
 """Checks that hold for the parser of every sensor's log."""
 
 import json
+import pickle
 from itertools import pairwise
 
 from hypothesis import strategies as st
 
 import flowsieve as fs
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.traffic import read_traffic, traffic_files
+from flowsieve.readers.traffic_batches import join_traffic
 from flowsieve.records.records import join_batches
 
 CUTS = st.lists(st.integers(0, 24), min_size=1, max_size=4)
@@ -59,3 +62,24 @@ def check_damage_stays_in_its_row(parser_class, header, line, edits):
     assert len(records) + len(records.skipped) + sum(records.counts.values()) == 3
     assert records.meta["row"][-1] == 3 - sum(records.counts.values())
     assert records.skipped.select("row", "line").rows() in ([], [(2, len(header) + 2)])
+
+
+def read_all_traffic(source, **options):
+    """Each file is pickled first, as on its way to another process."""
+    options = ReadOptions(**options)
+    files = pickle.loads(pickle.dumps(traffic_files(source, options)))
+    return join_traffic([batch for file in files for batch in read_traffic(file, options)])
+
+
+def traffic_in_pieces(parser_class, lines, cuts):
+    """Each piece goes to a new parser, which has only the last one's state to go by."""
+    encoded = [f"{line}\n".encode() for line in lines]
+    pieces = (b"".join(encoded[start:end]) for start, end in pairwise([0, *sorted(cuts), None]))
+    batches, state = [], None
+    for piece in (*filter(None, pieces), b""):
+        parser = parser_class("log", b"" if state else b"".join(encoded), ReadOptions())
+        if state:
+            parser.restore(json.loads(state))
+        batches.append(parser.parse_traffic(piece))
+        state = json.dumps(parser.state())
+    return join_traffic(batches)

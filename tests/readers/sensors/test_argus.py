@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 
 import flowsieve as fs
+from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.sensors.argus import ArgusLog
 from tests.sensor_logs import (
     CUTS,
@@ -151,3 +152,83 @@ def test_decimal_commas_make_a_point_a_thousands_mark(tmp_path):
     resaved = WEB | {"Dur": "1,5", "TotBytes": "2.694"}
     records = read_lines(tmp_path, binetflow(resaved, separator=";"))
     assert records.table.equals(read_lines(tmp_path, binetflow(WEB)).table)
+
+
+def report(start, state, sent=1, received=1, duration=4.0, **changes):
+    """One status record, with 100 bytes of IP in each packet."""
+    counts = {"SrcPkts": sent, "TotPkts": sent + received}
+    counts |= {"SrcBytes": 114 * sent, "TotBytes": 114 * (sent + received)}
+    return WEB | counts | {"StartTime": 1.7e9 + start, "Dur": duration, "State": state} | changes
+
+
+def connections(tmp_path, *reports):
+    records = read_lines(tmp_path, binetflow(*reports))
+    start = records.table["ts"] - 1.7e9
+    return records.table.select(start, "duration", "conn_state", "orig_pkts", "resp_pkts").rows()
+
+
+@pytest.mark.parametrize("states", [("SPA_SPA", "PA_PA", "FA_FA"), ("CON", "CON", "FIN")])
+def test_status_records_of_one_connection_are_one_record(states, tmp_path):
+    first, middle, last = states
+    reports = [report(0, first, 3, 2), report(5, middle, 10, 20), report(200, last, 2, 2, 0.5)]
+    other = report(6, "S_", 1, 0, 0, Sport=40001)
+    joined = read_lines(tmp_path, binetflow(*reports[:2], other, reports[2]))
+    whole = read_lines(tmp_path, binetflow(other, report(0, "FSPA_FSPA", 15, 24, 200.5)))
+    assert joined.table.equals(whole.table)
+    assert joined.meta["row"].to_list() == [3, 1]
+
+
+def test_a_report_from_the_other_end_is_turned_round(tmp_path):
+    ends = {"SrcAddr": "192.0.2.2", "Sport": 443, "DstAddr": "192.0.2.1", "Dport": 40000}
+    reports = report(0, "SA_SA", 2, 1), report(100, "RA_", 7, 0, **ends)
+    assert connections(tmp_path, *reports) == [(0, 104, "RSTR", 2, 8)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "count"),
+    [
+        (report(0, "SA_SA"), report(5, "SA_SA"), 2),
+        (report(0, "SA_SA"), report(305, "PA_PA"), 2),
+        (report(0, "FSA_FSA"), report(10, "A_A"), 2),
+        (report(0, "FSA_FSA"), report(5, "A_A"), 1),
+        (report(0, "S_", 1, 0, 0), report(3, "SA_SA"), 1),
+        (report(0, "S_", 1, 0, 0), report(60, "S_", 1, 0, 0), 2),
+        (report(0, "CON", Proto="udp"), report(60, "CON", Proto="udp"), 1),
+        (report(0, "CON", Proto="udp"), report(65, "CON", Proto="udp"), 2),
+        (report(0, "CON", Proto="udp", Dport=53), report(15, "CON", Proto="udp", Dport=53), 2),
+        (report(0, "INT", Proto="gre"), report(5, "INT", Proto="esp"), 2),
+        (report(0, "SA_SA", Label="normal"), report(5, "PA_PA", Label="scan"), 2),
+    ],
+)
+def test_connections_end_where_zeek_would_end_them(first, second, count, tmp_path):
+    assert len(connections(tmp_path, first, second)) == count
+
+
+@settings(max_examples=5)
+@given(CUTS)
+def test_cuts_change_nothing_in_long_connections(cuts):
+    reports = (report(70 * step, "PA_PA", Sport=step % 3 + step // 12) for step in range(24))
+    check_cuts_change_nothing(ArgusLog, binetflow(*reports), cuts)
+
+
+def test_a_growing_log_holds_back_only_its_last_minutes():
+    lines = binetflow(*(report(10 * step, "SA_SA", Sport=step) for step in range(500)))
+    parser = ArgusLog("log", b"", ReadOptions())
+    out = len(parser.parse("".join(f"{line}\n" for line in lines).encode()))
+    assert 400 < out < 470
+    assert len(parser.parse(b"")) == 500 - out
+
+
+def test_counts_narrow_down_a_state_that_is_a_word(tmp_path):
+    bare = {"SrcBytes": 3 * 74, "TotBytes": 3 * 74 + 3 * 60}
+    reports = [report(0, "FIN", 1, 0), report(0, "RST", 2, 0), report(0, "RST", 3, 3)]
+    states = [row[2] for row in connections(tmp_path, *reports, report(0, "RST", 3, 3, **bare))]
+    assert states == ["SH", "RSTOS0", "RSTR", "REJ"]
+
+
+def test_an_unassigned_protocol_is_ip_if_its_addresses_are(tmp_path):
+    unassigned = WEB | {"Proto": "unas", "Sport": "", "Dport": ""}
+    link = unassigned | {"SrcAddr": "0:1b:21:a:b:c", "DstAddr": "ff:ff:ff:ff:ff:ff"}
+    records = read_lines(tmp_path, binetflow(unassigned, link))
+    assert records.table["proto"].to_list() == ["unknown_transport"]
+    assert records.counts == {"Argus unas rows left out": 1}

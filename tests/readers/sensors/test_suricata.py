@@ -142,3 +142,27 @@ def test_rotated_logs_are_read_oldest_first(tmp_path):
 def test_a_log_in_a_folder_is_read_however_late_its_first_flow(tmp_path):
     read_events(tmp_path, *[ALERT] * 1_000, FLOW)
     assert len(fs.read(tmp_path)) == 1
+
+
+def test_an_icmp_error_is_no_reply(tmp_path):
+    flows = (
+        FLOW | {"proto": "UDP", "flow": FLOW["flow"] | {"state": state}}
+        for state in ("new", "established")
+    )
+    table = read_events(tmp_path, *flows).table
+    assert table.select("outcome", "resp_pkts", "resp_ip_bytes").rows() == [
+        ("unanswered", 0, 0),
+        ("completed", 4, 2208),
+    ]
+
+
+def test_protocols_by_number_and_without_ports(tmp_path):
+    flows = (FLOW | {"proto": proto} for proto in ("006", "017", "SCTP", "047"))
+    assert read_events(tmp_path, *flows).table.select(
+        "proto", "id.resp_p", "conn_state"
+    ).rows() == [
+        ("tcp", 443, "SF"),
+        ("udp", 443, "SF"),
+        ("unknown_transport", 0, "OTH"),
+        ("unknown_transport", 0, "OTH"),
+    ]

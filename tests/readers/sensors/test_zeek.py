@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 
@@ -219,3 +220,29 @@ def test_json_times_may_turn_from_numbers_to_text(tmp_path):
     rows = [WEB | {"ts": time} for time in (1700000000.25, "2023-11-14T22:13:20.25Z")]
     for ordered in (rows, rows[::-1]):
         assert read_lines(tmp_path, as_json(ordered)).table["ts"].to_list() == [1700000000.25] * 2
+
+
+@pytest.mark.parametrize("error", ["#VALUE!", "#N/A", "#NAME?", "#DIV/0!", "########"])
+def test_a_spreadsheets_error_is_damage_and_no_comment(error, tmp_path):
+    records = read_lines(tmp_path, [*tsv([WEB, WEB | {"ts": error}, PROBE]), "# A note"])
+    assert records.table.to_dicts() == EXPECTED
+    assert records.skipped.select("row", "line").rows() == [(2, 6)]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_a_log_saved_again_with_commas(quoting, tmp_path):
+    rows = [line.split("\t") for line in tsv([WEB, PROBE])]
+    with (tmp_path / "conn.csv").open("w", newline="") as file:
+        csv.writer(file, quoting=quoting).writerows(row + [""] * (17 - len(row)) for row in rows)
+    assert fs.read(tmp_path / "conn.csv").table.to_dicts() == EXPECTED
+
+
+def test_rows_with_no_header_say_so(tmp_path):
+    with pytest.raises(fs.InputError, match="no #fields header"):
+        read_lines(tmp_path, tsv([WEB])[-1:], input_format="zeek")
+
+
+def test_json_logs_of_open_connections_are_known_by_name(tmp_path):
+    for name in ("conn.log", "open_conn.08:00:00-09:00:00.log", "conn_long.log"):
+        (tmp_path / name).write_text("\n".join(as_json([WEB | {"uid": name}])))
+    assert fs.read(tmp_path).table["uid"].to_list() == ["conn.log"]
