@@ -139,6 +139,8 @@ def _describe(entry: Entry, options: ReadOptions, is_named: bool) -> TrafficFile
         if p.exists()
     )
     if entry.is_pipe:
+        if entry.name != "-" and not Path(entry.name).expanduser().exists():
+            entry.open()  # Says that there is no such file.
         return TrafficFile(shown(entry.name), 0, entry.name)
     file = TrafficFile(shown(entry.name), origin.stat().st_size, (str(origin), entry.name))
     log = log_in_name(entry.name)

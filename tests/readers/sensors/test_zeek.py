@@ -246,3 +246,15 @@ def test_json_logs_of_open_connections_are_known_by_name(tmp_path):
     for name in ("conn.log", "open_conn.08:00:00-09:00:00.log", "conn_long.log"):
         (tmp_path / name).write_text("\n".join(as_json([WEB | {"uid": name}])))
     assert fs.read(tmp_path).table["uid"].to_list() == ["conn.log"]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t"])
+def test_rows_saved_again_under_the_old_header(separator, tmp_path):
+    *header, web, probe = tsv([WEB, PROBE])
+    rows = (separator.join(f'"{cell}"' for cell in row.split("\t")) for row in (web, probe))
+    assert read_lines(tmp_path, [*header, *rows]).table.to_dicts() == EXPECTED
+
+
+def test_a_conn_log_under_a_sites_own_path(tmp_path):
+    rows = [WEB | {"_path": "conn_dmz"}, PROBE | {"_path": "Conn"}]
+    assert read_lines(tmp_path, as_json(rows)).table.to_dicts() == EXPECTED

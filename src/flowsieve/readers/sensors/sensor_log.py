@@ -52,12 +52,14 @@ class Lines:
         return cls(frame, np.arange(0), {}, count, others)
 
     @classmethod
-    def split(cls, lines: bytes, separator: str, width: int, wanted: Fields) -> "Lines":
+    def split(
+        cls, lines: bytes, separator: str, width: int, wanted: Fields, quoted: bool = True
+    ) -> "Lines":
         """The columns are all text if any cell is not of its type."""
         if not lines:
             return cls(pl.DataFrame(schema=dict(wanted.values())), np.arange(0), {}, 0)
         dtypes = [wanted[place][1] if place in wanted else None for place in range(width)]
-        split = split_lines(lines, separator, dtypes, quoted=separator != "\t")
+        split = split_lines(lines, separator, dtypes, quoted)
         frame = split.cells.rename({str(place): name for place, (name, _) in wanted.items()})
         return cls.parsed(frame, split.offsets, dict(split.damaged.iter_rows()), split.lines)
 

@@ -17,11 +17,14 @@ from flowsieve.readers.sensors.zeek_logs import (
     CONNECTION_LOGS,
     EVENT_FIELDS,
     OPEN_LOGS,
+    OTHER,
+    PATH_KEYS,
     SHARED_FIELDS,
     TELLING_FIELDS,
     events_in,
     log_of_rows,
     log_with,
+    which_log,
 )
 from flowsieve.readers.sensors.zeek_text import IOT23_GAP, parts, read_fields
 from flowsieve.readers.traffic_batches import join_traffic
@@ -35,7 +38,7 @@ _COUNTS = ("orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes")
 _LOGGED_AS = TYPES | dict.fromkeys((*_COUNTS, "orig_bytes", "resp_bytes"), pl.Int64)
 _CONNECTION_FIELDS = (*TYPES, "local_orig", "local_resp")
 _OTHER_SPELLINGS = {name.replace(".", "_"): TYPES[name] for name in ENDPOINTS}
-_NAMING_KEYS = ("_path", "@stream", "id", *_OTHER_SPELLINGS)
+_NAMING_KEYS = (*PATH_KEYS, "id", *_OTHER_SPELLINGS)
 _TELLING_KEYS = tuple(name for fields in TELLING_FIELDS.values() for name in fields)
 _NO_HEADER = "not JSON, and there is no #fields header above it"
 _KEYS_WITHIN = 1 << 16
@@ -141,13 +144,9 @@ class ZeekLog(SensorLog):
         return self.traffic(_left_out(lines, log))
 
     def _text_log(self) -> str:
-        """The header's `#path`, unless a site has named a log of known fields in its own way."""
-        path = self.header["path"]
-        if path in (*CONNECTION_LOGS, *EVENT_FIELDS) or path.startswith("open_"):
-            return path
         names = {schema_name(field) or field for field in self.header["fields"]}
-        told = log_with(names, self.name) if names.issuperset(ENDPOINTS) else "other"
-        return told if told != "other" else path[:40] or "other"
+        told = log_with(names) if names.issuperset(ENDPOINTS) else OTHER
+        return which_log(self.header["path"], told, self.name)
 
     def _fields(self, lines: bytes, names: tuple[str, ...]) -> Lines:
         keys = [name_key(field) for field in self.header["fields"]]
@@ -190,7 +189,7 @@ class ZeekLog(SensorLog):
         are looked for only if some row needs them.
         """
         seen = set(self.header["keys"])
-        log = log_with(seen, self.name)
+        log = which_log("", log_with(seen), self.name)
         if log in wanted and not self._is_mixed:
             naming = [key for key in _NAMING_KEYS if key in seen or key == "_path"]
             telling = [name for name in _TELLING_KEYS if name in seen]
@@ -210,8 +209,7 @@ class ZeekLog(SensorLog):
         found = found.adding(**{name: _endpoint(found.frame, name) for name in ENDPOINTS})
         if found.damaged and not found.frame.height and not self.header["keys"]:
             found = replace(found, damaged=dict.fromkeys(found.damaged, _NO_HEADER))
-        logs = found.frame.with_columns(log=log_of_rows(found.frame.columns, self.name))["log"]
-        return found, logs
+        return found, log_of_rows(found.frame, self.name)
 
 
 def _left_out(lines: bytes, log: str) -> Lines:

@@ -9,7 +9,9 @@ import polars as pl
 from flowsieve.readers.connections import ONLY_IN_CONN
 from flowsieve.readers.sensors.sensor_log import Lines
 
-CONN = "conn"
+CONN, OTHER = "conn", "other"
+PATH_KEYS = ("_path", "@stream")
+"""Where JSON rows name their log."""
 OPEN_LOGS = ("conn_long", "open_conn")
 """Reports on connections that are still open, and will be in the conn log when they end."""
 CONNECTION_LOGS = (CONN, *OPEN_LOGS)
@@ -44,28 +46,38 @@ def log_in_name(file: str) -> str:
     return found[-1] if found else ""
 
 
-def log_with(fields: Collection[str], file: str) -> str:
-    """The log that has these fields, for a header that does not name it."""
+def log_with(fields: Collection[str]) -> str:
+    """The first log that has one of these fields."""
     logs = (log for log, telling in TELLING_FIELDS.items() if any(f in fields for f in telling))
-    return _or_its_repeats(next(logs, "other"), file)
+    return next(logs, OTHER)
 
 
-def log_of_rows(columns: Collection[str], file: str) -> pl.Expr:
-    """Each JSON row's log: the one that it names, or else the one whose fields it has."""
-    named = [pl.col(key) for key in ("_path", "@stream") if key in columns]
+def which_log(path: str, told: str, file: str) -> str:
+    """The log of a row, from the `path` that it gives, if any, and the log `told` by its fields."""
+    if not (path := path.strip().lower()):
+        named = log_in_name(file)
+        return named if told in named.split("_") else told
+    if path in (CONN, *EVENT_FIELDS, *_REPEATING_LOGS):
+        return path
+    # Sites name logs of their own, such as conn_dmz. Other protocols' logs have a `method` too.
+    return told if told == CONN or path.startswith(told) else path[:40]
+
+
+def log_of_rows(frame: pl.DataFrame, file: str) -> pl.Series:
+    """`which_log` for each JSON row, worked out once for each kind of row."""
+    path = pl.coalesce(*(key for key in PATH_KEYS if key in frame), pl.lit(""))
     told = [
-        pl.when(pl.any_horizontal(pl.col(present).is_not_null())).then(
-            pl.lit(_or_its_repeats(log, file))
-        )
+        pl.when(pl.any_horizontal(pl.col(present).is_not_null())).then(pl.lit(log))
         for log, telling in TELLING_FIELDS.items()
-        if (present := [field for field in telling if field in columns])
+        if (present := [field for field in telling if field in frame])
     ]
-    return pl.coalesce(*named, *told, pl.lit("other"))
-
-
-def _or_its_repeats(log: str, file: str) -> str:
-    named = log_in_name(file)
-    return named if log in named.split("_") else log
+    kinds = frame.with_columns(path=path, told=pl.coalesce(*told, pl.lit(OTHER)))["path", "told"]
+    is_alike = kinds.height and all((column == column[0]).all() for column in kinds)
+    distinct = kinds.head(1) if is_alike else kinds.unique()
+    logs = pl.Series("log", [which_log(*kind, file) for kind in distinct.rows()], pl.String)
+    if is_alike:
+        return logs.new_from_index(0, kinds.height)
+    return kinds.join(distinct.with_columns(logs), kinds.columns, maintain_order="left")["log"]
 
 
 def events_in(found: Lines, log: str) -> Lines:

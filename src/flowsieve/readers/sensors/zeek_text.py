@@ -40,10 +40,17 @@ def read_fields(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
     separator, width = header["separator"], len(header["fields"])
     if header["gaps"]:
         lines = lines.replace(IOT23_GAP.encode(), separator.encode())
-    found = _split_intact(lines, separator, width, wanted, header["unset_field"])
+    # A spreadsheet may have saved the rows with quotes, or with another separator than the header.
+    first = lines[: lines.find(b"\n")].decode(errors="replace")
+    if separator not in first:
+        separator = next((mark for mark in "\t,;|" if first.count(mark) >= width - 1), separator)
+    is_quoted = b'"' in lines if separator != "\t" else first.startswith('"') and '"\t' in first
+    found = (
+        None if is_quoted else _split_intact(lines, separator, width, wanted, header["unset_field"])
+    )
     if found is None:
         as_text = {place: (name, pl.String) for place, (name, _) in wanted.items()}
-        found = Lines.split(lines, separator, width, as_text)
+        found = Lines.split(lines, separator, width, as_text, is_quoted)
     text = found.frame.select(pl.col(pl.String))
     text = pl.DataFrame(_without(v, header["unset_field"], header["empty_field"]) for v in text)
     if b"\\" in lines:
@@ -55,8 +62,6 @@ def _split_intact(
     lines: bytes, separator: str, width: int, wanted: Fields, unset: str
 ) -> Lines | None:
     """The quick way, which parses only the wanted fields. None if any line may be damaged."""
-    if separator != "\t" and b'"' in lines:
-        return None
     types = {str(place): wanted.get(place, ("", pl.String))[1] for place in range(width)}
     # The last field is null only in a short line, unless it is a number.
     nullable = [place for place in wanted if place < width - 1 or wanted[place][1] != pl.String]
