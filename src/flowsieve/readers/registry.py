@@ -5,6 +5,8 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from flowsieve.readers.adfa import ADFA
 from flowsieve.readers.capture.format import CAPTURE
 from flowsieve.readers.contract import Format, ReadOptions
+from flowsieve.readers.flows.format import FLOWS
+from flowsieve.readers.flows.recognition import is_flow_log
 from flowsieve.readers.sensors.argus import ARGUS
 from flowsieve.readers.sensors.suricata import SURICATA
 from flowsieve.readers.sensors.zeek import ZEEK
@@ -17,6 +19,7 @@ from flowsieve.records.limits import MAX_LINE_BYTES
 
 # Tried in this order. Delimited text goes last, as most text has a separator of some kind.
 FORMATS: tuple[Format, ...] = (
+    FLOWS,
     PARQUET,
     WORKBOOK,
     CAPTURE,
@@ -58,7 +61,13 @@ def recognise(head: bytes, name: str, options: ReadOptions) -> Format:
             raise InputError(f"{name}: {problem}.")
     if wanted in LAYOUTS:
         return next((format for format in TABLE_FORMATS if format.recognises(text)), DELIMITED)
+    # Pairing would lose a row's label, so a file with a label column is a table.
+    is_table = options.label is not None or bool(options.roles)
+    if not wanted and not is_table and text.startswith(b"PAR1") and is_flow_log(text, name):
+        return FLOWS
     for format in FORMATS:
+        if format is FLOWS and is_table and not wanted:
+            continue
         if format.name == wanted if wanted else format.recognises(text):
             return format
     if head[257:262] == b"ustar":

@@ -25,6 +25,10 @@ MAX_CAPTURE_INTERFACES = 1_024
 MAX_OPEN_CONNECTIONS = 1 << 19
 """In a capture. Past it, the connection that would time out first is ended early."""
 MAX_PARTIAL_DATAGRAMS = 1 << 16
+MAX_FLOW_RECORD_BYTES = 64 << 20
+"""One JSON object of a flow log that is not written a line at a time."""
+MAX_OPEN_FLOWS = 1 << 21
+"""Connections of a flow log that may yet go on. Past it, the longest silent is ended early."""
 
 
 def check_columns(name: str, count: int) -> None:

@@ -1,0 +1,1 @@
+"""Flow logs of routers and clouds, paired into connections."""

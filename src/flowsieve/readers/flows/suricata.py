@@ -1,0 +1,78 @@
+"""Suricata's one-way `netflow` events, which are also AWS Network Firewall's flow logs."""
+
+import re
+
+import polars as pl
+
+from flowsieve.readers.connection_values import respelled
+from flowsieve.readers.flows.layout import TCP, Layout, observer
+from flowsieve.readers.sensors.flow_fields import ETHERNET_BYTES, ip_bytes
+
+_VLAN_BYTES = 4
+_ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
+
+
+def is_netflow(head: bytes) -> bool:
+    """A log that has two-way `flow` events too is left to the sensor's own reader."""
+    if b'"netflow"' not in head:
+        return False
+    kinds = set(re.findall(rb'"event_type"\s*:\s*"(\w*flow)"', head))
+    return b"netflow" in kinds and b"flow" not in kinds
+
+
+def _prepare(events: pl.DataFrame) -> pl.DataFrame:
+    def label(kind: str) -> str | None:
+        return None if kind == "netflow" else f"Suricata {kind[:40]} events left out"
+
+    columns = []
+    if "kind" in events:
+        columns.append(respelled(events["kind"].fill_null("other"), label).alias("left out"))
+    if "flags" in events:
+        columns.append(("0x" + events["flags"].cast(pl.String)).alias("flags"))
+    return events.with_columns(columns)
+
+
+def _interpret(flows: pl.DataFrame) -> pl.DataFrame:
+    tags = (
+        pl.col("vlan").cast(pl.String).str.count_matches(r"\d+") if "vlan" in flows else pl.lit(0)
+    )
+    link = ETHERNET_BYTES + _VLAN_BYTES * tags.fill_null(0)
+    protocol = pl.when(pl.col("protocol") == TCP).then(pl.lit("tcp")).otherwise(pl.lit("other"))
+    if "service" in flows:
+        flows = flows.with_columns(
+            respelled(flows["service"], lambda name: _ZEEK_SERVICES.get(name, name))
+        )
+    return flows.with_columns(
+        bytes=ip_bytes(pl.col("bytes"), pl.col("packets"), protocol, link),
+        observer=observer(flows, "firewall", "zone", "interface", "vlan"),
+    )
+
+
+SURICATA_NETFLOW = Layout(
+    "suricata-netflow",
+    {
+        "start": "netflow.start",
+        "end": "netflow.end",
+        "source": "src_ip",
+        "destination": "dest_ip",
+        "source port": "src_port",
+        "destination port": "dest_port",
+        "protocol": "proto",
+        "packets": "netflow.pkts",
+        "bytes": "netflow.bytes",
+        "flags": "tcp.tcp_flags",
+        "icmp type": "icmp_type",
+        "icmp code": "icmp_code",
+        "service": "app_proto",
+        "kind": "event_type",
+        "firewall": "firewall_name",
+        "zone": "availability_zone",
+        "interface": "in_iface",
+        "vlan": "vlan",
+    },
+    ("netflow.pkts",),
+    _interpret,
+    "Give Suricata's whole events.",
+    _prepare,
+    supplies=("service",),
+)
