@@ -83,9 +83,13 @@ def one_way(connections, active_timeout=300):
             bytes=share("bytes"),
             flags=pl.col("flags") & (0xFF - lost),
         )
-        .with_columns(end=pl.col("start") + pl.col("step") * (1 - 1 / pl.col("packets") * (count > 1)))
+        .with_columns(
+            end=pl.col("start") + pl.col("step") * (1 - 1 / pl.col("packets") * (count > 1))
+        )
     )
-    return flows.sample(fraction=1, shuffle=True, seed=0).sort(pl.col("end") // 1, maintain_order=True)
+    return flows.sample(fraction=1, shuffle=True, seed=0).sort(
+        pl.col("end") // 1, maintain_order=True
+    )
 
 
 def _clock(seconds, form):
@@ -255,4 +259,6 @@ def right_way_round(original, found, slack=0):
             check_sortedness=False,
         )
     )
-    return matched.with_columns(is_right=(pl.col("ts") <= pl.col("ended") + 1 + slack).fill_null(False))
+    return matched.with_columns(
+        is_right=(pl.col("ts") <= pl.col("ended") + 1 + slack).fill_null(False)
+    )

@@ -7,10 +7,9 @@ import polars as pl
 
 from flowsieve.readers.contract import Source
 from flowsieve.readers.flows.delimited import split_records
-from flowsieve.readers.flows.layout import ACK, SYN, FlowLog, Layout, observer
+from flowsieve.readers.flows.layout import ACK, SYN, FlowLog, Layout, Unusable, observer
 from flowsieve.readers.lines import whole_lines
 from flowsieve.readers.splitting import text_lines
-from flowsieve.records.errors import InputError
 
 _DEFAULT_FIELDS = (
     "version account-id interface-id srcaddr dstaddr srcport dstport protocol packets bytes "
@@ -113,7 +112,7 @@ def _read_export(source: Source) -> Iterator[pl.DataFrame]:
 
 def export_log(file: str, head: bytes) -> FlowLog:
     if not re.search(_DEFAULT_RECORD.encode(), head):
-        raise InputError(
+        raise Unusable(
             f"{file}: these AWS flow records have custom fields, and no header that names them. "
             "Keep only the records, under a first line such as `interface-id srcaddr dstaddr "
             "srcport dstport protocol packets bytes start end`, in the flow log's own order."

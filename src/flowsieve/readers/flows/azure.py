@@ -40,11 +40,11 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
             yield tuples
         rest = text[max(end, 0) :]
         if len(rest) > MAX_FLOW_RECORD_BYTES:
-            raise InputError(f"a record is over the limit of {MAX_FLOW_RECORD_BYTES >> 20} MB")
+            raise InputError(f"{source.name}: the JSON is damaged.")
         if not block:
             break
     if damage or text.translate(None, b" \t\r\n\x1a") not in (b"]}", b"]", b"]}}"):
-        raise damage or InputError("the file is cut short")
+        raise damage or InputError(f"{source.name}: the JSON is cut short.")
 
 
 def _tuples(text: bytes, mac: str | None) -> tuple[pl.DataFrame, str | None]:

@@ -164,4 +164,4 @@ def _read_parquet(layout: Layout, source: Source) -> Iterator[pl.DataFrame]:
             for start in range(0, table.select(pl.len()).collect().item(), _PARQUET_BATCH):
                 yield first_values(table.slice(start, _PARQUET_BATCH).collect(), fields)
         except (PolarsError, PanicException, OSError):
-            raise InputError("the Parquet file is damaged or cut short") from None
+            raise InputError(f"{source.name}: the Parquet file is damaged or cut short.") from None

@@ -123,17 +123,20 @@ def _objects(source: Source) -> Iterator[tuple[bytes, np.ndarray]]:
             data[newlines] = data[gaps] = ord(" ")
             yield _as_lines(data[:used], ends[:count]), _line_of(starts[:count], newlines, done)
         if len(stray):
-            raise InputError(f"the JSON is damaged at line {_line_of(stray, newlines, done)[0]:,}")
+            line = _line_of(stray, newlines, done)[0]
+            raise InputError(f"{source.name}: the JSON is damaged at line {line:,}.")
         rest, done = text[used:], done + int(np.searchsorted(newlines, used))
         if len(rest) > MAX_FLOW_RECORD_BYTES:
-            raise InputError(f"the JSON is damaged after line {done + 1:,}")
+            raise InputError(f"{source.name}: the JSON is damaged after line {done + 1:,}.")
     starts, ends = _outermost(rest)
     if len(ends):
         line = done + rest.count(b"\n", 0, starts[0]) + 1
         yield rest[starts[0] : ends[0]].replace(b"\n", b" ") + b"\n", np.array([line])
         rest = rest[ends[0] :]
     if rest.strip(b" \t\r\n[]\x1a"):
-        raise InputError(f"the JSON is cut short or damaged after line {done + 1:,}")
+        raise InputError(
+            f"{source.name}: the JSON is cut short or damaged after line {done + 1:,}."
+        )
 
 
 def _as_lines(data: np.ndarray, ends: np.ndarray) -> bytes:

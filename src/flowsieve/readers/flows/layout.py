@@ -54,7 +54,7 @@ REQUIRED = (
 
 
 class Unusable(InputError):
-    """A flow log that lacks a needed field. Any other `InputError` is damage, read up to."""
+    """A flow log that cannot be read at all. Any other `InputError` is damage, read up to."""
 
 
 @dataclass(frozen=True)

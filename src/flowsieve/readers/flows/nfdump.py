@@ -16,7 +16,7 @@ import polars as pl
 from flowsieve.readers.blocks import BlockStream, file_blocks
 from flowsieve.readers.contract import Source
 from flowsieve.readers.flows.json_records import json_frames
-from flowsieve.readers.flows.layout import FlowLog, Layout, is_broadcast, observer
+from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, is_broadcast, observer
 from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES
 from flowsieve.records.errors import InputError
 
@@ -134,14 +134,16 @@ def _read_nfcapd(source: Source) -> Iterator[pl.DataFrame]:
         said = re.search(rb"(?im)^.*(?:error|short read|corrupt|bad |unknown).*", errors.read(4096))
         if damage is None and (said or process.returncode):
             detail = said[0].decode(errors="replace").replace(copy.name, "it") if said else "failed"
-            damage = InputError(f"the nfcapd file is damaged or cut short (nfdump: {detail[:100]})")
+            damage = InputError(
+                f"{source.name}: the nfcapd file is damaged or cut short (nfdump: {detail[:100]})."
+            )
         if damage:
             raise damage
 
 
 def nfcapd_log(file: str) -> FlowLog:
     if shutil.which("nfdump") is None:
-        raise InputError(
+        raise Unusable(
             f"{file}: nfcapd files are read with the nfdump program, which is not installed. Get "
             "it from your system's packages, as with `apt install nfdump`, or run "
             "`nfdump -r FILE -o json` on the collector and give its output."

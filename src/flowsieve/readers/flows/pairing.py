@@ -24,6 +24,7 @@ _FEW_FLOWS = 32
 """An open connection with more is merged. Merging all would cost more than it saves."""
 _TIME_BITS = 34
 _OF_FIRST_FLOW = ("file", "row", "start", "source", "destination")
+_ALIKE = ("slot", "observer", "start", "end", "packets", "bytes")
 _PORTS = ("source port", "destination port")
 
 
@@ -91,19 +92,17 @@ def _copies(flows: pl.DataFrame) -> np.ndarray:
     """The rows of flows whose packets are counted in other rows.
 
     Where several observers saw one direction over the same time, the one that saw most is kept.
-    Observers that follow one another, as when a route changes, all count. So that sampled packets
-    stay apart, only unsampled records that are alike in every way are copies within one observer.
+    Observers that follow one another, as when a route changes, all count.
     """
     slot = flows["slot"].to_numpy()
     places = np.flatnonzero(np.bincount(slot)[slot] > 1)
-    columns = ("slot", "observer", "start", "end", "packets", "bytes", "sampling", "resolution")
-    shared = flows.select(columns)[places].with_columns(place=places)
-    is_twin = ~pl.struct(columns[:6]).is_first_distinct() & pl.col("sampling").is_null()
-    shared = shared.with_columns(is_twin=is_twin & (pl.col("packets") > 0))
-    twins = shared.filter("is_twin")["place"].to_numpy()
+    shared = flows.select(*_ALIKE, "file", "resolution")[places].with_columns(place=places)
+    is_twin = _twins(shared)
+    twins = places[is_twin]
     is_seen_twice = pl.col("observer").min().over("slot") != pl.col("observer").max().over("slot")
     views = (
-        shared.filter(~pl.col("is_twin"), is_seen_twice)
+        shared.filter(~is_twin)
+        .filter(is_seen_twice)
         .group_by("slot", "observer")
         .agg(
             "place",
@@ -123,14 +122,28 @@ def _copies(flows: pl.DataFrame) -> np.ndarray:
     return np.concatenate([twins, lesser.to_numpy()])
 
 
+def _twins(flows: pl.DataFrame) -> np.ndarray:
+    """Which flows repeat an earlier one in every way, the observer included.
+
+    Either a file was given twice, or a router logged a flow both coming in and going out. Within
+    a file, only flows with a duration of their own count, since lone packets may well be alike.
+    """
+    alike = flows.select(_ALIKE).hash_rows()
+    if alike.n_unique() == len(alike):
+        return np.zeros(len(alike), bool)
+    is_timed = (pl.col("end") > pl.col("start")) & (pl.col("resolution").fill_null(0) <= 1)
+    is_twin = pl.col("file") != pl.col("file").first().over("alike")
+    is_twin |= ~pl.col("alike").is_first_distinct() & is_timed
+    return flows.with_columns(alike=alike).select(is_twin).to_series().to_numpy()
+
+
 def _merged(flows: pl.DataFrame) -> pl.DataFrame:
     """Open connections as one flow for each direction and observer, however long they last."""
     slot = flows["slot"].to_numpy()
     is_long = np.bincount(slot // 2)[slot // 2] > _FEW_FLOWS
     short, long = (flows.filter(kept) for kept in (~is_long, is_long))
-    is_twin = ~pl.struct("slot", "observer", "start", "end", "packets", "bytes").is_first_distinct()
     merged = (
-        long.filter(~is_twin | pl.col("sampling").is_not_null())
+        long.filter(~_twins(long))
         .group_by("slot", "observer", maintain_order=True)
         .agg(
             pl.col(*_OF_FIRST_FLOW, *_PORTS, "protocol", "key", "side", "opens").first(),

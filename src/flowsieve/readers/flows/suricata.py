@@ -1,12 +1,22 @@
 """Suricata's one-way `netflow` events, which are also AWS Network Firewall's flow logs."""
 
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import IO
 
 import polars as pl
 
+from flowsieve.readers.blocks import BlockStream
 from flowsieve.readers.connection_values import respelled
+from flowsieve.readers.contract import ReadOptions, Source
 from flowsieve.readers.flows.layout import TCP, Layout, observer
+from flowsieve.readers.lines import whole_lines
 from flowsieve.readers.sensors.flow_fields import ETHERNET_BYTES, ip_bytes
+from flowsieve.readers.sensors.suricata import SuricataLog
+from flowsieve.records.traffic import Traffic
 
 _VLAN_BYTES = 4
 _ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
@@ -76,3 +86,43 @@ SURICATA_NETFLOW = Layout(
     _prepare,
     supplies=("service",),
 )
+
+
+class EventSpool(ExitStack):
+    """Keeps the names and alerts among netflow events on disk, until the flows have been paired."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._file: IO[bytes] | None = None
+        self._parts: list[tuple[Source, list[int]]] = []
+
+    def watch(self, source: Source) -> Source:
+        """The same source, copied as it is read if it has other events."""
+        kinds = set(re.findall(rb'"event_type"\s*:\s*"(\w+)"', source.head))
+        if kinds <= {b"netflow"}:
+            return source
+        file = self._file = self._file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        sizes: list[int] = []
+        self._parts.append((replace(source, head=b""), sizes))
+
+        def copied() -> Iterator[bytes]:
+            for chunk in whole_lines(source):
+                sizes.append(file.write(chunk))
+                yield chunk
+
+        return replace(source, stream=BlockStream(copied()))
+
+    def counts(self, what: str) -> bool:
+        """Whether `events` gives its own account of what this label of `Records.counts` counts."""
+        return self._file is not None and what.startswith("Suricata ")
+
+    def events(self, options: ReadOptions) -> Iterator[Traffic]:
+        if self._file is None:
+            return
+        self._file.seek(0)
+        for source, sizes in self._parts:
+            parser = SuricataLog(source.name, source.head, options)
+            for size in (*sizes, 0):
+                batch = parser.parse_traffic(self._file.read(size))
+                counts = {what: n for what, n in batch.counts.items() if "netflow" not in what}
+                yield Traffic(events=batch.events, counts=counts)
