@@ -133,4 +133,9 @@ class _Files:
         return replace(records, meta=meta, skipped=skipped, counts=counts)
 
 
-FLOWS = TrafficFormat("flows", is_flow_log, read_many=read_flows, traffic=_read_traffic)
+FLOWS = TrafficFormat(
+    "flows",
+    is_flow_log,
+    read_many=read_flows,
+    traffic=lambda source, options: _read_traffic([source], options),
+)
