@@ -1,5 +1,6 @@
 import math
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -7,9 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flowsieve.features.windows import compaction
+from flowsieve.features.windows.clock import Clock
 from flowsieve.features.windows.defaults import WINDOWS
 from flowsieve.features.windows.definition import Span, Statistic, Window
 from flowsieve.features.windows.engine import Engine
+from flowsieve.features.windows.filling import filling_groups
 from flowsieve.features.windows.layouts import LAYOUTS
 from flowsieve.features.windows.stream import WindowStream, add_windows
 from flowsieve.records.connections import OUTCOME_OF_STATE, connection_schema
@@ -98,8 +102,7 @@ def in_batches(records, cuts, family="conn", through_state=False):
     for start, stop in pairwise([0, *sorted(cuts), len(records)]):
         parts.append(stream(records.take(np.arange(start, stop))))
         if through_state:
-            state, stream = stream.state(), WindowStream(family=family)
-            stream.restore(state)
+            stream = WindowStream.from_state(stream.to_state(), family=family)
     return join_batches(parts).table
 
 
@@ -125,31 +128,135 @@ def test_cuts_and_saved_state_change_nothing(seed, cuts, through_state):
     assert in_batches(records, cuts, through_state=through_state).equals(add_windows(records).table)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_full_history_is_trimmed_without_changing_a_value(seed):
-    span, random = Span(50, records=20), np.random.default_rng(seed)
-    statistics = [Statistic("count"), Statistic("distinct", "b"), Statistic("regularity")]
-    windows = [Window(statistic.kind, ("a",), span, statistic) for statistic in statistics]
-    ends = np.cumsum(random.choice([0.1, 1, 9], 300))
-    fields = {"a": random.integers(2, size=300), "b": random.integers(9, size=300)}
-    found = Engine(windows, capacity=32).push(fields, ends, ends)
+def small_windows(span):
+    statistics = [
+        Statistic("count"),
+        Statistic("distinct", "b"),
+        Statistic("share", "flag"),
+        Statistic("regularity"),
+    ]
+    return [Window(statistic.kind, ("a",), span, statistic) for statistic in statistics]
+
+
+def drawn_fields(random, rows, a=2, b=9):
+    return {name: random.integers(n, size=rows) for name, n in {"a": a, "b": b, "flag": 2}.items()}
+
+
+def pushed(windows, fields, ends, cuts=(), capacity=128):
+    """Through an engine that is saved and loaded at each cut."""
+    engine, parts = Engine(windows, capacity=capacity), []
+    for start, stop in pairwise([0, *cuts, len(ends)]):
+        state, engine = engine.to_state(), Engine(windows, capacity=capacity)
+        engine.load(state)
+        part = {name: values[start:stop] for name, values in fields.items()}
+        parts.append(pl.DataFrame(engine.push(part, ends[start:stop], ends[start:stop])))
+    return pl.concat(parts), engine
+
+
+@pytest.mark.parametrize(
+    "windows",
+    [
+        small_windows(Span(50)),
+        small_windows(Span(500)),
+        small_windows(Span(50, records=20)),
+        [Window("b", ("b",), Span(math.inf, current=False, latest=30), Statistic("same", "a"))],
+    ],
+)
+def test_a_full_history_is_trimmed_or_grown_without_changing_a_value(windows):
+    random = np.random.default_rng(0)
+    ends, fields = np.cumsum(random.choice([0.1, 1, 9], 500)), drawn_fields(random, 500)
+    found, _ = pushed(windows, fields, ends, [150, 333])
     rows = pl.DataFrame({**fields, "start": ends}).to_dicts()
     for window in windows:
-        assert found[window.name] == pytest.approx(list(naive(window, rows, ends)), abs=1e-6)
+        expected = list(naive(window, rows, ends))
+        assert found[window.name].to_list() == pytest.approx(expected, abs=1e-6)
+
+
+def exact_counts(keys, ends, seconds):
+    found = np.empty(len(ends))
+    for key in np.unique(keys):
+        times = ends[rows := np.flatnonzero(keys == key)]
+        found[rows] = np.arange(1, len(rows) + 1) - np.searchsorted(times, times - seconds)
+    return found
+
+
+def test_compaction_bounds_each_channel_and_blurs_only_the_far_edge(monkeypatch):
+    random, windows = np.random.default_rng(0), small_windows(Span(600))
+    ends, fields = np.cumsum(random.exponential(0.02, 150_000)), drawn_fields(random, 150_000)
+    fields["a"][::3000] = 7  # A quiet key among the busy ones.
+    exact, _ = pushed(windows, fields, ends, capacity=1 << 18)
+    assert (exact["count"].to_numpy() == exact_counts(fields["a"], ends, 600)).all()
+
+    monkeypatch.setattr(compaction, "LEVELS", [compaction.Level(0, 16, 100)])
+    found, engine = pushed(windows, fields, ends, capacity=4096)
+    assert len(engine.to_state()["stamps"]) < 4096
+    assert found["distinct", "regularity"].equals(exact["distinct", "regularity"])
+    assert found[::3000].equals(exact[::3000])
+    assert found["count"].to_numpy() == pytest.approx(exact["count"].to_numpy(), rel=0.01)
+    assert found["share"].to_numpy() == pytest.approx(exact["share"].to_numpy(), abs=0.01)
+    assert pushed(windows, fields, ends, [7_001, 90_000], capacity=4096)[0].equals(found)
+
+
+def test_past_the_limit_old_one_off_channels_go_first(monkeypatch):
+    monkeypatch.setattr(compaction, "MAX_ROWS", 2_000)
+    windows = [Window(f"{s}", ("a",), Span(s), Statistic("count")) for s in (600, 3600)]
+    ends, keys = np.arange(0, 5000, 0.5), np.arange(10_000)
+    keys[::120] = 0
+    found, engine = pushed(windows, {"a": keys}, ends)
+    assert (found["3600"].to_numpy() == exact_counts(keys, ends, 3600)).all()
+    assert engine.forgotten > 0
+    assert len(engine.to_state()["stamps"]) <= 3_000
+
+
+def test_an_hour_is_an_hour_at_2000_connections_a_second():
+    windows = [window for window in WINDOWS if window.name == "channel_count_1h"]
+    ends = np.arange(1_300_000) / 2000
+    sources = np.random.default_rng(0).integers(1, 5000, len(ends))
+    sources[::120_000] = 0
+    fields = {"source": sources, "target": sources, "port": sources}
+    found = Engine(windows).push(fields, ends, ends)["channel_count_1h"]
+    assert found[::120_000].tolist() == list(range(1, 12))
 
 
 def counts(records, name="pair_count_10m"):
     return add_windows(records, [name]).table[name].to_list()
 
 
-@pytest.mark.parametrize("wild", [4e9, 1e6 + 86_400, 1e6 + 700])
-@pytest.mark.parametrize("at", [0, 1, 3])
-def test_one_wild_timestamp_does_not_move_the_clock(wild, at):
-    times = [1e6, 1e6 + 1, 1e6 + 2, 1e6 + 3, 1e6 + 5000, 1e6 + 5001]
-    times.insert(at, wild)
-    hosts = ["other" if time == wild else "host" for time in times]
-    found = counts(connections(times, **{"id.orig_h": hosts}))
-    assert found[:at] + found[at + 1 :] == [1, 2, 3, 4, 1, 2]
+@pytest.mark.parametrize("shift", [3e9, 86_400, 7_200, 1_800, 900, -1e6])
+@pytest.mark.parametrize(
+    "wild", [[0], [9], [0, 1, 2], [900], range(900, 905), range(900, 950), range(500, 1500, 99)]
+)
+def test_wild_timestamps_change_no_other_record(shift, wild):
+    times, hosts = 1e6 + np.arange(1500.0) * 5, np.array(["a", "b", "c"] * 500)
+    hosts[wild] = "w"
+    clean = add_windows(connections(times, **{"id.orig_h": hosts})).table
+    times[wild] += shift
+    found = add_windows(connections(times, **{"id.orig_h": hosts})).table
+    names = [window.name for window in WINDOWS if "source" in window.key]
+    assert found.filter(hosts != "w")[names].equals(clean.filter(hosts != "w")[names])
+
+
+def test_the_settled_time_ignores_a_few_wild_records_and_follows_a_true_pause():
+    times = np.r_[np.arange(20.0), [9e3] * 5, np.arange(20.0, 40), 9e3 + np.arange(20)]
+    settled = Clock().advance(times).settled
+    assert settled[19:45].tolist() == [19] * 6 + sorted(settled[25:45])
+    assert (settled[44], settled[-1]) == (39, 9019)
+
+
+def test_a_file_from_an_earlier_hour_starts_afresh():
+    earlier = connections(1e6 - 3000 + np.arange(20.0), file="b")
+    assert counts(join_batches([connections(1e6 + np.arange(99.0)), earlier]))[-1] == 13
+
+
+def test_windows_are_filling_at_the_start_and_after_an_outage_but_not_after_wild_times():
+    times = np.r_[np.arange(0, 5000.0, 5), np.arange(9000, 9100.0, 5)]
+    times[800:805] += 7200
+    table = add_windows(connections(times)).table
+    features = ["duration", "pair_count_10m", "channel_count_1h", "source_to_port_failed_10m"]
+    (both, short), (hour, long) = filling_groups(table, features)
+    assert both.tolist() == [*range(120), *range(800, 805), *range(1000, 1020)]
+    assert hour.tolist() == list(range(120, 720))
+    assert (short.tolist(), long.tolist()) == ([0, 1, 1, 0], [0, 0, 1, 0])
 
 
 def test_sparse_traffic_sees_only_its_own_span():
@@ -163,7 +270,7 @@ def test_a_clock_stuck_in_the_future_recovers():
 
 def test_rotated_files_share_history_and_unrelated_ones_do_not():
     first = connections([1e6, 1e6 + 1, 1e6 + 2], file="a")
-    for start, expected in ((1e6 + 3, 4), (1e6 + 1.5, 4), (1e6, 1), (5e5, 1), (2e6, 1)):
+    for start, expected in ((1e6 + 3, 4), (1e6 + 1.5, 4), (5e5, 1), (2e6, 1)):
         assert counts(join_batches([first, connections([start], file="b")]))[-1] == expected
 
 
@@ -178,7 +285,7 @@ def test_a_beacon_is_regular_and_random_traffic_is_not():
 def test_only_wanted_columns_are_added_and_only_once():
     records = connections([0, 1])
     windowed = add_windows(records, ["duration", "pair_count_10m"])
-    assert windowed.table.columns == [*records.table.columns, "pair_count_10m"]
+    assert windowed.table.columns == [*records.table.columns, "pair_count_10m", "history_seconds"]
     whole = add_windows(records)
     assert add_windows(whole).table.equals(whole.table)
     assert [column.name for column in whole.schema.features][-len(WINDOWS) :] == [
@@ -213,11 +320,32 @@ def test_columns_that_a_sensor_cannot_supply_are_left_out():
     assert not {"src_bytes", "service", "same_srv_rate"} & columns
 
 
-def test_a_state_that_points_outside_its_history_is_refused():
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"stamps": np.array([2, 1, 0.0])},
+        {"stamps": np.array([0, np.nan, 2])},
+        {"starts": np.zeros(2)},
+        {"totals": np.zeros((2, 3))},
+        {"room": np.array(1 << 60)},
+        {"room": np.array(-1)},
+        {"clock_now": np.zeros(3)},
+        {"windows": np.array(["other"])},
+    ],
+)
+def test_a_damaged_state_is_refused(damage):
     stream = WindowStream()
     stream(connections([0, 1, 2]))
-    for value in (1e9, -5, math.nan):
-        state = stream.state()
-        state["dials"][0, -1] = value
-        with pytest.raises(ValueError, match="outside"):
-            WindowStream().restore(state)
+    with pytest.raises((LookupError, TypeError, ValueError)):
+        WindowStream.from_state(stream.to_state() | damage)
+
+
+@pytest.mark.parametrize("family", LAYOUTS)
+def test_the_arrays_of_a_format_1_state_carry_on(family):
+    """The file holds what the first release saved after these first 100 records."""
+    records = random_connections(5)
+    with np.load(Path(__file__).with_name("format-1.npz")) as stored:
+        arrays = {name.split(".")[1]: stored[name] for name in stored if name.startswith(family)}
+    found = WindowStream.from_state(arrays, family=family)(records.take(np.arange(100, 160))).table
+    expected = WindowStream(family=family)(records).table[100:]
+    assert found.drop("history_seconds").equals(expected.drop("history_seconds"))

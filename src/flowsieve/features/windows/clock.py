@@ -1,95 +1,154 @@
-"""Where each record's window begins, for records taken in the order they arrive.
+"""The time of a stream of records, taken in the order they arrive.
 
-The clock is the running maximum of end times, and a record is stamped with the clock at its
-arrival. A window holds the records stamped within its span.
-
-A record that ends more than a span ahead of the clock is alone in its window, whether its time is
-true or wild. It moves the clock only when a second record is far ahead as well.
+The clock is the running maximum of end times. A leap ahead may be a pause in the traffic or a few
+wild timestamps, and only later records can tell. So the clock follows every leap, and takes it
+back if the stream soon returns to the earlier time.
 """
 
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
 import numpy as np
+import polars as pl
 
 from flowsieve.runtime.jit import kernel
 
-ALONE = -1
-SMALL_STEP = 60.0
-"""Seconds. A step ahead this small needs no second record, however short the span."""
-FAR_BEHIND = 7200.0
+LEAP = 600.0
+"""Seconds. Sensors log a connection within ten minutes of its end, so smaller steps are normal."""
+UNDO_ROWS = 64
+"""A leap that this many records have followed is true, and is never taken back."""
+FEW_ROWS = 8
+"""Enough records to trust for the time being: after a leap, or at the start of a file."""
+FAR_BEHIND = 7800.0
 """Seconds. No sensor logs a connection this long after its end..."""
 BEHIND_RUN = 100
 """...so this many such records in a row mean that the clock is wrong, and it starts again."""
+UNDO_PRICE, UNDO_CREDIT = 1_000, 100_000
+"""Taking back several rows slides whole windows. Each record earns one credit towards that, so
+that two interleaved sensors whose clocks differ cannot make the work quadratic."""
 
-NOW, LEAP, LEAP_ROW, BEHIND, LEFT = range(5)
+RESTART = -1
+_KEPT = UNDO_ROWS + 1
+
+
+class Ticks(NamedTuple):
+    """An entry for each record. Times are -inf until one is known."""
+
+    now: np.ndarray
+    settled: np.ndarray
+    """Like `now`, but it waits for `FEW_ROWS` records before it follows a leap."""
+    undone: np.ndarray
+    """How many of the records just before this one turned out to be wild, or RESTART."""
+    began: np.ndarray
+    """Since when the stream has run without an outage."""
 
 
 class Clock:
-    def __init__(self, seconds: float, records: int, capacity: int) -> None:
-        self.seconds, self.records = float(seconds), records
-        self.stamps = np.empty(capacity)
-        self.dial = np.empty(5)
-        """The clock; an unconfirmed leap and its row; the run of rows far behind; `left`."""
-        self.restart(0)
+    """Its readings never depend on where batches are cut."""
 
-    @property
-    def now(self) -> float:
-        return float(self.dial[NOW] if self.dial[NOW] > -np.inf else self.dial[LEAP])
+    def __init__(self, leap: float = LEAP) -> None:
+        self.leap = float(leap)
+        self._recent = np.full((2, _KEPT), -np.inf)
+        """`now` and `began` of the latest records."""
+        self._counters = np.array([-np.inf, 0, 0, 0, UNDO_CREDIT])
+        """`settled`; records since a leap; the runs of late and very late records; the credit."""
 
-    @property
-    def left(self) -> int:
-        """The oldest row that a window may still hold."""
-        return int(self.dial[LEFT])
+    @classmethod
+    def at(cls, now: float, leap: float = LEAP) -> Self:
+        """A clock that has long been running, and reads `now`."""
+        clock = cls(leap)
+        clock._recent[0], clock._counters[:2] = now, (now, FEW_ROWS)
+        clock._recent[1] = now - FAR_BEHIND
+        return clock
 
-    def restart(self, row: int) -> None:
-        self.dial[:] = -np.inf, np.nan, row, 0, row
+    def advance(self, ends: np.ndarray, rows: np.ndarray | None = None) -> Ticks:
+        """`ends` may hold NaN. `rows` number the records from 1 in each file."""
+        count = len(ends)
+        ticks = Ticks(np.empty(count), np.empty(count), np.empty(count, np.int8), np.empty(count))
+        recent = np.empty((2, _KEPT + count))
+        recent[:, :_KEPT] = self._recent
+        rows = np.zeros(count, np.int64) if rows is None else np.array(rows, np.int64)
+        _advance(np.array(ends, float), rows, self.leap, *recent, self._counters, *ticks)
+        self._recent = recent[:, -_KEPT:].copy()
+        return ticks
 
-    def advance(self, ends: np.ndarray, start: int) -> np.ndarray:
-        """For each new row, from `start` on, the first row of its window, or ALONE."""
-        first = np.empty(len(ends), np.int32)
-        _advance(ends, start, self.seconds, self.records, self.dial, self.stamps, first)
-        return first
+    def to_state(self) -> dict[str, Any]:
+        (now, began), counters = self._recent.tolist(), self._counters.tolist()
+        return {"leap": self.leap, "now": now, "began": began, "counters": counters}
 
-    def dial_without(self, rows: int) -> np.ndarray:
-        """The dial as it reads once the oldest `rows` rows are dropped."""
-        dial = self.dial.copy()
-        dial[LEAP_ROW], dial[LEFT] = max(dial[LEAP_ROW] - rows, 0), dial[LEFT] - rows
-        return dial
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
+        """Raises KeyError, TypeError or ValueError if it is not a clock's state."""
+        clock = cls(state["leap"])
+        clock._recent[:] = np.reshape([state["now"], state["began"]], clock._recent.shape)
+        clock._counters[:] = np.reshape(state["counters"], clock._counters.shape)
+        if np.isnan(clock._recent).any() or np.isnan(clock._counters).any():
+            raise ValueError("a clock's reading is not a number")
+        return clock
 
-    def restore(self, dial: np.ndarray, stamps: np.ndarray, size: int) -> None:
-        self.dial[:], self.stamps[:size] = dial, stamps
-        if not (size - self.records <= dial[LEFT] <= size and min(dial[[LEFT, LEAP_ROW]]) >= 0):
-            raise ValueError("a window's clock points outside the history")
+
+def start_and_end(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each connection's times, NaN where unknown. A duration that makes no sense counts as 0."""
+    starts = table["ts"].cast(pl.Float64).to_numpy()
+    starts = np.where(np.isfinite(starts), starts, np.nan)
+    if "duration" not in table.columns:
+        return starts, starts
+    durations = table["duration"].cast(pl.Float64).to_numpy()
+    return starts, starts + np.where((durations > 0) & (durations < 1e10), durations, 0)
+
+
+@kernel
+def _wild_rows(stamps: np.ndarray, at: int, end: float, leap: float) -> int:
+    """How many rows before `at` followed a leap that a record ending at `end` contradicts."""
+    wild = 0
+    while wild < UNDO_ROWS and stamps[at - 1 - wild] > end + leap:
+        wild += 1
+    before = stamps[at - 1 - wild]
+    if stamps[at - wild] - before <= leap or before > end + leap:
+        return 0
+    return wild if before > -np.inf or wild <= FEW_ROWS else 0
 
 
 @kernel
 def _advance(
     ends: np.ndarray,
-    start: int,
-    seconds: float,
-    records: int,
-    dial: np.ndarray,
+    rows: np.ndarray,
+    leap: float,
     stamps: np.ndarray,
-    first: np.ndarray,
+    beginnings: np.ndarray,
+    counters: np.ndarray,
+    nows: np.ndarray,
+    settleds: np.ndarray,
+    undones: np.ndarray,
+    begans: np.ndarray,
 ) -> None:
-    now, leap, behind = dial[NOW], dial[LEAP], dial[BEHIND]
-    leap_row, left = int(dial[LEAP_ROW]), int(dial[LEFT])
-    step = seconds if seconds > SMALL_STEP else SMALL_STEP
+    settled, since_leap, late, very_late, credit = counters
     for new in range(len(ends)):
-        row, end = start + new, ends[new]
-        behind = behind + 1 if end < now - step - FAR_BEHIND else 0
-        if behind == BEHIND_RUN:
-            now, leap, behind, left = -np.inf, np.nan, 0, row
-        if end - now > step and leap == leap:
-            now, leap = (leap if leap < end else end), np.nan
-            for held in range(leap_row if leap_row > left else left, row):
-                stamps[held] = now
-        alone = end - now > step
-        if alone:
-            leap, leap_row = end, row
-        elif end > now:
-            now, leap = end, np.nan
-        stamps[row] = now
-        while stamps[left] < now - seconds or row - left >= records:
-            left += 1
-        first[new] = ALONE if alone else left
-    dial[NOW], dial[LEAP], dial[BEHIND] = now, leap, behind
-    dial[LEAP_ROW], dial[LEFT] = leap_row, left
+        at, end, undone = new + _KEPT, ends[new], 0
+        credit = min(credit + 1, UNDO_CREDIT)
+        if end < stamps[at - 1] - leap and rows[new] != 1:
+            undone = _wild_rows(stamps, at, end, leap)
+            if undone > 1 and credit < UNDO_PRICE:
+                undone = 0
+            credit -= UNDO_PRICE * (undone > 1)
+        now, began = stamps[at - 1 - undone], beginnings[at - 1 - undone]
+        late = late + 1 if end < now - LEAP else 0
+        very_late = very_late + 1 if end < now - FAR_BEHIND else 0
+        # A file whose first records are all behind is from another time or another sensor.
+        if very_late == BEHIND_RUN or very_late == rows[new] == 1 or late == rows[new] == FEW_ROWS:
+            stamps[at - _KEPT : at] = now = settled = -np.inf
+            undone, late, very_late = RESTART, 0, 0
+        since_leap += 1
+        if end - now > leap:
+            since_leap = 0
+            # In sparse traffic a pause is no outage.
+            if stamps[at - FEW_ROWS] == -np.inf or now - stamps[at - _KEPT] < end - now:
+                began = end
+        if end > now:
+            now = end
+        for row in range(at - max(undone, 0), at + 1):
+            stamps[row], beginnings[row] = now, began
+        settled = now if since_leap >= FEW_ROWS else min(max(settled, stamps[at - FEW_ROWS]), now)
+        nows[new], settleds[new], undones[new], begans[new] = now, settled, undone, began
+    counters[0], counters[1], counters[2] = settled, since_leap, late
+    counters[3], counters[4] = very_late, credit

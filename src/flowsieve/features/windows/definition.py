@@ -1,20 +1,18 @@
 """What a window feature is: a key, a span and a statistic."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Literal
 
 from flowsieve.records.schema import Column, Role
 
-MAX_RECORDS = 100_000
-"""No window reaches further back than this many records of the stream, whatever their keys."""
 
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, order=True)
 class Span:
     seconds: float
-    records: int = MAX_RECORDS
-    """How far back in the stream it may reach, counting the current record."""
+    records: int = sys.maxsize
+    """If set, it holds only this many of the whole stream's records, counting the current one."""
     current: bool = True
     """Whether a record is in its own window."""
     latest: int = 0

@@ -1,24 +1,32 @@
 """The one engine behind every window feature.
 
-Rows are appended to a history of fixed size, over which the windows slide. When it is full, the
-rows that no window can reach are dropped, and keys and tallies are rebuilt from the rest. So
-memory is fixed however many hosts there are, and the history and clocks are all there is to save.
+Records are appended to a history, over which the windows slide. When it is full, the rows that no
+window can reach are dropped, busy channels are compacted, and keys and tallies are rebuilt from
+the rest. So the history and the clock are all there is to save.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from flowsieve.features.windows import tallies
-from flowsieve.features.windows.clock import Clock
+from flowsieve.features.windows.clock import FAR_BEHIND, LEAP, UNDO_ROWS, Clock, Ticks
+from flowsieve.features.windows.compaction import later_rows, merge_rows, shed_rows
 from flowsieve.features.windows.definition import Span, Window
+from flowsieve.features.windows.filling import HISTORY_SECONDS
+from flowsieve.features.windows.history import History
 from flowsieve.features.windows.keys import Key
 from flowsieve.runtime.threads import map_threads
 
 CAPACITY = 1 << 19
+"""The rows of the smallest history. A larger one has room for half as many again as it holds..."""
+MOST_ROOM = 1 << 22
+"""...up to this, which trades rebuilding more often for memory."""
+ROWS_FOR_THREADS = 5_000
 EVERY = "every"
-"""The flag that every row has."""
+"""The flag that every record has."""
 
 
 class Measure(NamedTuple):
@@ -32,122 +40,154 @@ class Measure(NamedTuple):
 
 
 class Engine:
-    def __init__(self, windows: Sequence[Window], capacity: int = CAPACITY) -> None:
-        self.fields = sorted({field for window in windows for field in window.fields})
+    """Takes constant time for each record, whatever the spans and the rate."""
+
+    def __init__(
+        self, windows: Sequence[Window], leap: float = LEAP, capacity: int = CAPACITY
+    ) -> None:
         self._plans = {window: _measures(window) for window in windows}
-        self._rows = {field: row for row, field in enumerate([*self.fields, EVERY])}
-        self._history = np.empty((len(self._rows), capacity), np.uint64)
-        self._starts = np.empty(capacity)
-        self._size = 0
-        reaches = sorted({_reach(window.span) for window in windows})
-        self._clocks = {reach: Clock(*reach, capacity) for reach in reaches}
         self._measures = {measure for plan in self._plans.values() for measure in plan}
+        self._spans = sorted({window.span for window in windows})
+        self._channel = frozenset().union(*(measure.finer for measure in self._measures))
+        self.fields = sorted(self._channel)
+        self.flags = sorted({measure.flag for measure in self._measures} - {EVERY})
+        self.forgotten = 0
+        """Records dropped early, to stay within `compaction.MAX_ROWS`."""
+        self._clock, self._capacity = Clock(leap), capacity
+        self._history = History(len(self.fields), 1 + len(self.flags))
+        chained = {m.key for m in self._measures if m.kind == "regularity" or m.span.latest}
         self._keys = {
-            key: Key([self._rows[field] for field in sorted(key)], capacity)
+            key: self._new_key(key, key in chained)
             for key in {key for measure in self._measures for key in (measure.key, measure.finer)}
         }
+        self._history.keep(np.arange(0), capacity)
         self._rebuild()
 
-    @property
-    def now(self) -> float:
-        """By the clock of the shortest span; NaN before any record with a time."""
-        return next(iter(self._clocks.values())).now
-
-    def restart(self) -> None:
-        """Let no later window see the rows so far."""
-        for clock in self._clocks.values():
-            clock.restart(self._size)
-
     def push(
-        self, fields: Mapping[str, np.ndarray], starts: np.ndarray, ends: np.ndarray
+        self,
+        values: Mapping[str, np.ndarray],
+        starts: np.ndarray,
+        ends: np.ndarray,
+        rows: np.ndarray | None = None,
     ) -> dict[str, np.ndarray]:
-        """Each window's value for these rows, which arrive after all earlier ones."""
+        """Each window's column for these records, from their `values` of every field and flag."""
+        ticks, history = self._clock.advance(ends, rows), self._history
+        starts = np.where(ends < ticks.now - FAR_BEHIND, ticks.now, starts)
         columns = {window.name: np.empty(len(ends), np.float32) for window in self._plans}
         done = 0
         while done < len(ends):
-            if self._size == len(self._starts):
-                self.restore(self.state())  # Keeps only the rows that a window can reach.
-            part = slice(done, min(len(ends), done + len(self._starts) - self._size))
-            rows = slice(self._size, self._size + part.stop - done)
-            for field, row in self._rows.items():
-                self._history[row, rows] = 1 if field == EVERY else fields[field][part]
-            self._starts[rows] = starts[part]
-            self._size = rows.stop
-            measured = self._measure(rows, ends[part])
+            if history.size == history.capacity:
+                self._make_room()
+            part = slice(done, min(len(ends), done + history.capacity - history.size))
+            new = slice(history.size, history.size + part.stop - done)
+            for at, field in enumerate(self.fields):
+                history.fields[at, new] = values[field][part]
+            for at, flag in enumerate([EVERY, *self.flags]):
+                history.totals[at, new] = values[flag][part] if at else 1
+            history.starts[new] = starts[part]
+            measured = self._measure(Ticks(*(column[part] for column in ticks)))
             for window, plan in self._plans.items():
-                _combine(
-                    window, [measured[measure] for measure in plan], columns[window.name][part]
-                )
+                _combine(window, [measured[one] for one in plan], columns[window.name][part])
             done = part.stop
-        return columns
+        with np.errstate(invalid="ignore"):  # Both are -inf until a record has a time.
+            return columns | {HISTORY_SECONDS: np.fmax(ticks.now - ticks.began, 0).astype("f4")}
 
-    def state(self) -> dict[str, np.ndarray]:
-        kept = slice(self._oldest, self._size)
-        clocks = self._clocks.values()
-        return {
-            "history": self._history[:-1, kept].copy(),
-            "starts": self._starts[kept].copy(),
-            "stamps": np.array([clock.stamps[kept] for clock in clocks]),
-            "dials": np.array([clock.dial_without(kept.start) for clock in clocks]),
-        }
+    def to_state(self) -> dict[str, np.ndarray]:
+        clock = {f"clock_{name}": np.array(value) for name, value in self._clock.to_state().items()}
+        return clock | self._history.to_state(min(map(self._history.first_reachable, self._spans)))
 
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        """Raises ValueError if the arrays are not those of an engine with these windows."""
-        size = len(state["starts"])
-        if size >= len(self._starts) or state["history"].shape != (len(self.fields), size):
-            raise ValueError("the window history has the wrong shape")
-        self._size = size
-        self._history[:-1, :size], self._history[-1, :size] = state["history"], 1
-        self._starts[:size] = state["starts"]
-        saved = zip(self._clocks.values(), state["dials"], state["stamps"], strict=True)
-        for clock, dial, stamps in saved:
-            clock.restore(dial, stamps, size)
+    def load(self, state: Mapping[str, np.ndarray]) -> None:
+        """Raises KeyError, TypeError or ValueError if it is not the state of such an engine."""
+        self._clock = Clock.from_state({name.removeprefix("clock_"): state[name] for name in state})
+        self._history.load(state, max(MOST_ROOM, self._capacity))
         self._rebuild()
 
-    @property
-    def _oldest(self) -> int:
-        return min(clock.left for clock in self._clocks.values())
+    def _new_key(self, fields: Iterable[str], is_chained: bool = False) -> Key:
+        return Key(sorted(map(self.fields.index, fields)), is_chained)
+
+    def _ids(self, fields: frozenset[str], first: int) -> np.ndarray:
+        """Of the history's rows from `first` on."""
+        if self._first_numbered.get(fields, math.inf) <= first:
+            key = self._keys[fields]
+        else:
+            (key := self._new_key(fields)).reset(first, self._history.size)
+        key.extend(self._history.fields, self._history.size)
+        return key.ids
+
+    def _make_room(self) -> None:
+        rows = self._rows_to_keep()
+        self._tallies.clear()
+        room = max(self._capacity - len(rows), min(len(rows) // 2, MOST_ROOM))
+        self._history.keep(rows, room)
+        self._rebuild()
+
+    def _rows_to_keep(self) -> np.ndarray:
+        history = self._history
+        firsts = {span: history.first_reachable(span) for span in self._spans}
+        oldest = min(firsts.values())
+        rows = np.arange(oldest, history.size, dtype=np.int32)
+        is_needed = rows >= history.size - UNDO_ROWS - 1
+        for span, key in {(measure.span, measure.key) for measure in self._measures}:
+            is_held = rows >= firsts[span]
+            if span.latest:
+                ids = self._ids(key, oldest)[oldest : history.size]
+                is_held &= later_rows(ids) < span.latest
+            is_needed |= is_held
+        rows = rows[is_needed]
+        if len(rows) <= self._capacity // 2:
+            return rows
+        ids = self._ids(self._channel, oldest)
+        if all(span.seconds < math.inf and span == Span(span.seconds) for span in self._spans):
+            seconds = np.empty(history.size, np.float32)
+            for span in reversed(self._spans):
+                seconds[firsts[span] :] = span.seconds
+            rows = merge_rows(history, rows, ids, seconds)
+        kept = shed_rows(history, rows, ids, firsts[self._spans[0]])
+        self.forgotten += int(history.totals[0, rows].sum() - history.totals[0, kept].sum())
+        return kept
 
     def _rebuild(self) -> None:
-        for key in self._keys.values():
-            key.clear()
-        self._tallies = {measure: self._new_tally(measure) for measure in self._measures}
+        history = self._history
+        self._oldest = {span: history.first_reachable(span) for span in self._spans}
+        firsts = {measure: self._oldest[measure.span] for measure in self._measures}
+        self._first_numbered = {
+            key: min(first for one, first in firsts.items() if key in (one.key, one.finer))
+            for key in self._keys
+        }
+        for key, first in self._first_numbered.items():
+            self._keys[key].reset(first, history.capacity)
+        self._tallies = {measure: self._new_tally(measure, at) for measure, at in firsts.items()}
 
-    def _new_tally(self, measure: Measure) -> tallies.Tally:
+    def _new_tally(self, measure: Measure, left: int) -> tallies.Tally:
         key, finer = self._keys[measure.key], self._keys[measure.finer]
-        flags, left = (
-            self._history[self._rows[measure.flag]],
-            self._clocks[_reach(measure.span)].left,
-        )
+        flags = self._history.totals[[EVERY, *self.flags].index(measure.flag)]
         if measure.kind == "regularity":
-            return tallies.regularity(key, self._starts)
+            return tallies.regularity(key, self._history.starts)
         if measure.kind == "distinct":
             return tallies.distinct(key, finer, left)
         if measure.span.latest:
             return tallies.latest_total(key, finer, flags, measure.span.latest)
-        with_current = tallies.total(finer, flags, left)
+        total = tallies.total(finer, flags, left)
         if measure.span.current:
-            return with_current
-        return lambda start, first: with_current(start, first) - flags[start : start + len(first)]
+            return total
+        return lambda start, first, now: total(start, first, now) - flags[start:][: len(first)]
 
-    def _measure(self, rows: slice, ends: np.ndarray) -> dict[Measure, np.ndarray]:
-        spread(lambda key: key.extend(self._history, rows.stop), self._keys, len(ends))
-        first = spread(lambda clock: clock.advance(ends, rows.start), self._clocks, len(ends))
-        jobs = {
-            measure: (tally, first[_reach(measure.span)])
-            for measure, tally in self._tallies.items()
-        }
-        return spread(lambda job: job[0](rows.start, job[1]), jobs, len(ends))
+    def _measure(self, ticks: Ticks) -> dict[Measure, np.ndarray]:
+        history, start, count = self._history, self._history.size, len(ticks.now)
+        firsts = history.stamp(ticks, self._clock.leap, self._oldest)
+        map_if_large(
+            lambda key: key.extend(history.fields, history.size), self._keys.values(), count
+        )
 
+        def run(measure: Measure) -> np.ndarray:
+            return self._tallies[measure](start, firsts[self._spans.index(measure.span)], ticks.now)
 
-def spread(work: Callable, jobs: Mapping, rows: int) -> dict:
-    """`work` on each value of `jobs`, on threads if there are enough rows to pay for them."""
-    run = map_threads if rows > 5_000 else map
-    return dict(zip(jobs, run(work, jobs.values()), strict=True))
+        return dict(zip(self._tallies, map_if_large(run, self._tallies, count), strict=True))
 
 
-def _reach(span: Span) -> tuple[float, int]:
-    return span.seconds, span.records
+def map_if_large(work: Callable, jobs: Iterable, rows: int) -> list:
+    """`work` on each job, on threads if there are enough rows to pay for them."""
+    return map_threads(work, jobs) if rows > ROWS_FOR_THREADS else list(map(work, jobs))
 
 
 def _measures(window: Window) -> list[Measure]:

@@ -5,7 +5,7 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from flowsieve.features.windows.keys import stir
+from flowsieve.features.windows.keys import hash_mix
 from flowsieve.runtime.jit import kernel
 
 # A field of several columns is equal only where all of them are.
@@ -48,10 +48,10 @@ def _hash_texts(words: np.ndarray, lengths: np.ndarray, hashes: np.ndarray) -> N
     """Takes each text eight bytes at a time, wherever in a word it begins."""
     bit = 0
     for row in range(len(lengths)):
-        value, end = stir(np.uint64(1), np.uint64(lengths[row])), bit + 8 * lengths[row]
+        value, end = hash_mix(np.uint64(1), np.uint64(lengths[row])), bit + 8 * lengths[row]
         while bit < end:
             shift, used = np.uint64(bit & 63), min(end - bit, 64)
             above = (words[(bit >> 6) + 1] << np.uint64(1)) << (np.uint64(63) - shift)
-            value = stir(value, (words[bit >> 6] >> shift | above) << np.uint64(64 - used))
+            value = hash_mix(value, (words[bit >> 6] >> shift | above) << np.uint64(64 - used))
             bit += used
         hashes[row] = value

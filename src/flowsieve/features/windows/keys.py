@@ -6,50 +6,78 @@ import numpy as np
 
 from flowsieve.runtime.jit import kernel
 
-_STIR = np.uint64(0x9E3779B97F4A7C15)
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
+_FIRST_SLOTS = 1 << 12
 
 
 class Key:
-    """Numbers the rows of a history by a 64-bit hash of some of their fields."""
+    """Numbers the rows of a history by a 64-bit hash of some of their fields.
 
-    def __init__(self, fields: list[int], capacity: int) -> None:
-        self.ids = np.empty(capacity, np.int32)
-        self.previous = np.empty(capacity, np.int32)
-        """The row before each one that has the same id, or -1."""
-        self._fields = np.array(fields, np.int64)
-        self._slots = np.zeros(1 << (2 * capacity - 1).bit_length(), np.int32)
-        self._hashes = np.empty(capacity + 1, np.uint64)
-        self._latest = np.empty(capacity + 1, np.int32)
+    Beyond the ids, its memory grows with the number of different keys.
+    """
+
+    def __init__(self, fields: list[int], is_chained: bool) -> None:
+        self.ids = self.previous = np.empty(0, np.int32)
+        """If chained, `previous` has the row before each one with the same id, or -1."""
+        self._fields, self._is_chained = np.array(fields, np.int64), is_chained
+        self._slots = np.zeros(_FIRST_SLOTS, np.int32)
         # Senders choose their addresses, so they must not know which ones would share a slot.
         self._salt = np.uint64(secrets.randbits(64) | 1)
-        self._rows = self._count = 0
+        self._next_row = self.count = 0
 
-    def clear(self) -> None:
-        if self._count:
-            self._slots.fill(0)
-        self._rows = self._count = 0
+    def reset(self, first_row: int, capacity: int) -> None:
+        """Forget every key, and number from `first_row` on."""
+        if len(self.ids) != capacity:
+            chain = capacity if self._is_chained else 0
+            self.ids, self.previous = np.empty(capacity, np.int32), np.empty(chain, np.int32)
+            self._hashes = np.empty(capacity + 1, np.uint64)
+            self._latest = np.empty(chain + 1, np.int32)
+        self._slots.fill(0)
+        self._next_row, self.count = first_row, 0
 
-    def extend(self, history: np.ndarray, size: int) -> None:
-        table = self._slots, self._hashes, self._latest, self._salt, self._count
-        self._count = _number(
-            history, self._fields, self._rows, size, *table, self.ids, self.previous
-        )
-        self._rows = size
+    def extend(self, fields: np.ndarray, stop: int) -> None:
+        while self._next_row < stop:
+            if 2 * self.count >= len(self._slots):
+                self._slots = np.zeros(2 * len(self._slots), np.int32)
+                _rehash(self._slots, self._hashes, self._salt, self.count)
+            table = self._slots, self._hashes, self._latest, self._salt, self.count
+            self._next_row, self.count = _number(
+                fields, self._fields, self._next_row, stop, *table, self.ids, self.previous
+            )
 
 
 @kernel(inline="always")
-def stir(mixed: np.uint64, word: np.uint64) -> np.uint64:
+def hash_mix(mixed: np.uint64, word: np.uint64) -> np.uint64:
     """Two rounds, so that a change in any bit of the word reaches every bit."""
-    mixed = (mixed ^ word) * _STIR
-    mixed = (mixed ^ mixed >> _HALF) * _STIR
+    mixed = (mixed ^ word) * _GOLDEN_RATIO
+    mixed = (mixed ^ mixed >> _HALF) * _GOLDEN_RATIO
     return mixed ^ mixed >> _HALF
+
+
+stir = hash_mix
+
+
+@kernel(inline="always")
+def _find_slot(slots: np.ndarray, hashes: np.ndarray, salt: np.uint64, mixed: np.uint64) -> int:
+    """Open addressing. Ids start at 1, and 0 marks a free slot."""
+    mask = len(slots) - 1
+    slot = np.int64((mixed * salt) >> _HALF) & mask
+    while slots[slot] and hashes[slots[slot]] != mixed:
+        slot = (slot + 1) & mask
+    return slot
+
+
+@kernel
+def _rehash(slots: np.ndarray, hashes: np.ndarray, salt: np.uint64, count: int) -> None:
+    for number in range(1, count + 1):
+        slots[_find_slot(slots, hashes, salt, hashes[number])] = number
 
 
 @kernel
 def _number(
-    history: np.ndarray,
     fields: np.ndarray,
+    chosen: np.ndarray,
     start: int,
     stop: int,
     slots: np.ndarray,
@@ -59,21 +87,22 @@ def _number(
     count: int,
     ids: np.ndarray,
     previous: np.ndarray,
-) -> int:
-    """Open addressing in a table that is at most half full. Ids start at 1; 0 is a free slot."""
-    mask = len(slots) - 1
+) -> tuple[int, int]:
+    """Stops once the table is half full. Gives the next row, and the count of keys."""
+    is_chained = len(previous) > 0
     for row in range(start, stop):
+        if 2 * count >= len(slots):
+            return row, count
         mixed = np.uint64(0)
-        for field in range(len(fields)):
-            mixed = stir(mixed, history[fields[field], row])
-        slot = np.int64((mixed * salt) >> _HALF) & mask
-        while slots[slot] and hashes[slots[slot]] != mixed:
-            slot = (slot + 1) & mask
+        for field in range(len(chosen)):
+            mixed = hash_mix(mixed, fields[chosen[field], row])
+        slot = _find_slot(slots, hashes, salt, mixed)
         number = slots[slot]
         if not number:
             count += 1
             slots[slot] = number = count
-            hashes[number], latest[number] = mixed, -1
-        ids[row], previous[row] = number, latest[number]
-        latest[number] = row
-    return count
+            hashes[number], latest[number * is_chained] = mixed, -1
+        ids[row] = number
+        if is_chained:
+            previous[row], latest[number] = latest[number], row
+    return stop, count

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from flowsieve.features.windows.clock import LEAP
 from flowsieve.features.windows.defaults import COUNT, PAIR, TARGET, WINDOWS
 from flowsieve.features.windows.definition import Span, Statistic, Window
 from flowsieve.features.windows.kdd_services import kdd_service
@@ -19,6 +20,8 @@ class Layout:
     """Columns made from a connection alone. They replace those of the same name."""
     decimals: int | None = None
     """To which the data set's shares are rounded."""
+    leap: float = LEAP
+    """The clock's. Spans of seconds need a smaller one, or a wild time would hold them open."""
 
 
 def _payload(name: str) -> tuple[Role, pl.Expr]:
@@ -76,6 +79,7 @@ KDD = Layout(
         Window("dst_host_srv_rerror_rate", SERVICE, _LAST_255, REJ_ERRORS),
     ),
     decimals=2,
+    leap=60,
 )
 
 # Kyoto never counts a connection in its own window.
@@ -112,6 +116,7 @@ KYOTO = Layout(
         ),
     ),
     decimals=2,
+    leap=60,
 )
 
 LAYOUTS = {FAMILY: Layout(WINDOWS), "kdd": KDD, "kyoto": KYOTO}

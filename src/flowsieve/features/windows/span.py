@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from flowsieve.features.windows.filling import HISTORY_SECONDS
 from flowsieve.features.windows.layouts import LAYOUTS
 from flowsieve.features.windows.stream import WindowStream
 from flowsieve.readers.checks import InputChecks
@@ -28,5 +29,6 @@ def _with_windows(batch: Records, windowed: Records, family: str) -> Records:
     """A layout's other columns are left for later, as they cannot be made twice."""
     new = set(windowed.table.columns) - set(batch.table.columns)
     added = [window.column for window in LAYOUTS[family].windows if window.name in new]
-    table = batch.table.hstack([windowed.table[column.name] for column in added])
+    names = [column.name for column in added] + [HISTORY_SECONDS] * bool(added)
+    table = batch.table.hstack(windowed.table.select(names))
     return replace(batch, table=table, schema=batch.schema.extended(added))

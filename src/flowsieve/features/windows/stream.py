@@ -2,20 +2,23 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
+from flowsieve.features.windows.clock import start_and_end
 from flowsieve.features.windows.definition import Window
-from flowsieve.features.windows.engine import Engine, spread
+from flowsieve.features.windows.engine import Engine, map_if_large
 from flowsieve.features.windows.fields import columns_behind, field_values
+from flowsieve.features.windows.filling import HISTORY_SECONDS
 from flowsieve.features.windows.layouts import LAYOUTS, Layout
+from flowsieve.features.windows.migration import from_format_1
 from flowsieve.records.connections import FAMILY
 from flowsieve.records.records import Records
 from flowsieve.records.schema import Column
 
-LATEST_LOGGING, LONGEST_PAUSE = 600, 3600
-"""Seconds. A rotated file's first record ends within these of the clock, behind and ahead."""
+_FORGOTTEN = "records that left the windows early, as a flood of new channels filled their memory"
 
 
 class WindowStream:
@@ -33,8 +36,6 @@ class WindowStream:
         ]
         self._engine: Engine | None = None
         self._supplied: list[Window] = []
-        self._file = ""
-        self._first_end = np.nan
 
     def __call__(self, records: Records) -> Records:
         if records.schema.family != FAMILY:
@@ -45,61 +46,66 @@ class WindowStream:
         windows = [window for window in self._windows if _is_addable(window, records.table)]
         if not windows:
             return records
+        names, counts = [*(window.name for window in windows), HISTORY_SECONDS], records.counts
+        columns = pl.DataFrame(schema=dict.fromkeys(names, pl.Float32))
         if len(records):
-            columns = self._compute(windows, records, *start_and_end(as_read))
-        else:
-            columns = pl.DataFrame(schema={window.name: pl.Float32 for window in windows})
+            engine = self._engine_for(windows)
+            columns = self._compute(engine, records, *start_and_end(as_read))
+            if engine.forgotten:
+                counts, engine.forgotten = {**counts, _FORGOTTEN: engine.forgotten}, 0
         schema = records.schema.extended(window.column for window in windows)
-        return replace(records, table=records.table.hstack(columns), schema=schema)
+        table = records.table.drop(HISTORY_SECONDS, strict=False).hstack(columns)
+        return replace(records, table=table, schema=schema, counts=counts)
 
-    def state(self) -> dict[str, np.ndarray]:
-        """All that `restore` needs to carry on from here."""
+    def to_state(self) -> dict[str, np.ndarray]:
+        """All that `from_state` needs to carry on from here. No array holds Python objects."""
         if self._engine is None:
             return {}
-        return {
-            "windows": np.array([window.name for window in self._supplied]),
-            "last_file": np.array(self._file),
-            "first_end": np.array(self._first_end),
-            **self._engine.state(),
-        }
+        names = np.array([window.name for window in self._supplied])
+        return {"windows": names, **self._engine.to_state()}
+
+    @classmethod
+    def from_state(
+        cls,
+        state: Mapping[str, np.ndarray],
+        wanted: Collection[str] | None = None,
+        family: str = FAMILY,
+    ) -> Self:
+        """Takes the arrays of a format 1 state file too.
+
+        Raises LookupError, TypeError or ValueError if they are not those of such a stream.
+        """
+        stream = cls(wanted, family)
+        stream.restore(state)
+        return stream
+
+    state = to_state
 
     def restore(self, state: Mapping[str, np.ndarray]) -> None:
-        """Raises KeyError or ValueError if the state is not that of such a stream."""
         if state:
             known = {window.name: window for window in self._windows}
-            self._engine_for([known[name] for name in state["windows"].tolist()]).restore(state)
-            self._file, self._first_end = str(state["last_file"]), float(state["first_end"])
+            engine = self._engine_for([known[name] for name in state["windows"].tolist()])
+            if "dials" in state:
+                state = from_format_1(state, [*engine.fields, *engine.flags], self._layout.leap)
+            engine.load(state)
 
     def _engine_for(self, windows: list[Window]) -> Engine:
         if self._engine is None or windows != self._supplied:
-            self._engine, self._supplied = Engine(windows), windows
+            self._engine, self._supplied = Engine(windows, self._layout.leap), windows
         return self._engine
 
     def _compute(
-        self, windows: list[Window], records: Records, starts: np.ndarray, ends: np.ndarray
+        self, engine: Engine, records: Records, starts: np.ndarray, ends: np.ndarray
     ) -> pl.DataFrame:
-        engine, table = self._engine_for(windows), records.table
-        names = {field: field for field in engine.fields}
-        fields = spread(lambda field: field_values(field, table), names, len(table))
-        parts, done = [], 0
-        for length, file in records.meta["file"].fill_null("").rle().struct.unnest().iter_rows():
-            rows = slice(done, done := done + length)
-            self._enter(engine, file, ends[rows.start])
-            chosen = {field: values[rows] for field, values in fields.items()}
-            parts.append(pl.DataFrame(engine.push(chosen, starts[rows], ends[rows])))
+        names = [*engine.fields, *engine.flags]
+        values = map_if_large(lambda name: field_values(name, records.table), names, len(records))
+        rows = records.meta["row"].fill_null(0).to_numpy()
+        columns = pl.DataFrame(
+            engine.push(dict(zip(names, values, strict=True)), starts, ends, rows)
+        )
         if self._layout.decimals is None:
-            return pl.concat(parts)
-        return pl.concat(parts).select(pl.all().cast(pl.Float64).round(self._layout.decimals))
-
-    def _enter(self, engine: Engine, file: str, end: float) -> None:
-        """A new file shares the history only if its times carry on from the last one's."""
-        if file == self._file:
-            return
-        self._file = file
-        carries_on = -LATEST_LOGGING <= end - engine.now <= LONGEST_PAUSE
-        if not carries_on or end <= self._first_end:
-            engine.restart()
-            self._first_end = end
+            return columns
+        return columns.select(pl.all().cast(pl.Float64).round(self._layout.decimals))
 
 
 def add_windows(records: Records, wanted: Collection[str] | None = None) -> Records:
@@ -120,16 +126,6 @@ def _with_basics(records: Records, layout: Layout) -> Records:
     others = (column for column in schema.columns if column.name not in layout.basics)
     table = table.drop(layout.basics, strict=False).hstack(table.select(made.values()))
     return replace(records, table=table, schema=replace(schema, columns=(*others, *made)))
-
-
-def start_and_end(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each connection's times, NaN where unknown. A duration that makes no sense counts as 0."""
-    starts = table["ts"].cast(pl.Float64).to_numpy()
-    starts = np.where(np.isfinite(starts), starts, np.nan)
-    if "duration" not in table.columns:
-        return starts, starts
-    durations = table["duration"].cast(pl.Float64).to_numpy()
-    return starts, starts + np.where((durations > 0) & (durations < 1e10), durations, 0)
 
 
 def _is_addable(window: Window, table: pl.DataFrame) -> bool:

@@ -1,18 +1,19 @@
 """The measurements that statistics are made of, each kept up to date as its window slides.
 
-Each is called with the first new row and, for every new row, where its window begins. A new tally
-catches up from `left`, so none needs saving. All sums are of integers, so none drifts.
+Each is called with the first new row and, for every new row, its window's first row and the clock.
+A window's far edge moves back when the clock does. A new tally catches up from `left`, so none
+needs saving. All sums are of integers, so none drifts.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 
-from flowsieve.features.windows.clock import ALONE
+from flowsieve.features.windows.history import ALONE
 from flowsieve.features.windows.keys import Key
 from flowsieve.runtime.jit import kernel
 
-Tally = Callable[[int, np.ndarray], np.ndarray]
+Tally = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
 
 FEWEST_STARTS, MOST_STARTS = 5, 8
 """Regularity is judged from the latest starts, and is 0 while there are too few."""
@@ -40,9 +41,9 @@ def regularity(key: Key, starts: np.ndarray) -> Tally:
 
 
 def _tally(measure: Callable[..., None], *state: object) -> Tally:
-    def tally(start: int, first: np.ndarray) -> np.ndarray:
+    def tally(start: int, first: np.ndarray, now: np.ndarray) -> np.ndarray:
         values = np.empty(len(first), np.float32)
-        measure(start, first, values, *state)
+        measure(start, first, now, values, *state)
         return values
 
     return tally
@@ -52,6 +53,7 @@ def _tally(measure: Callable[..., None], *state: object) -> Tally:
 def _slide_total(
     start: int,
     first: np.ndarray,
+    now: np.ndarray,
     values: np.ndarray,
     ids: np.ndarray,
     flags: np.ndarray,
@@ -60,12 +62,15 @@ def _slide_total(
 ) -> None:
     left, stop = edges[0], start + len(first)
     for row in range(edges[1], stop):
-        sums[np.uint32(ids[row])] += np.int32(flags[row])
+        sums[np.uint32(ids[row])] += flags[row]
         if row >= start:
             begin = first[row - start]
             while left < begin:
-                sums[np.uint32(ids[left])] -= np.int32(flags[left])
+                sums[np.uint32(ids[left])] -= flags[left]
                 left += 1
+            while left > begin != ALONE:
+                left -= 1
+                sums[np.uint32(ids[left])] += flags[left]
             values[row - start] = flags[row] if begin == ALONE else sums[np.uint32(ids[row])]
     edges[0], edges[1] = left, stop
 
@@ -74,6 +79,7 @@ def _slide_total(
 def _slide_distinct(
     start: int,
     first: np.ndarray,
+    now: np.ndarray,
     values: np.ndarray,
     ids: np.ndarray,
     finer: np.ndarray,
@@ -91,6 +97,10 @@ def _slide_distinct(
                 copies[np.uint32(finer[left])] -= 1
                 kinds[np.uint32(ids[left])] -= copies[np.uint32(finer[left])] == 0
                 left += 1
+            while left > begin != ALONE:
+                left -= 1
+                kinds[np.uint32(ids[left])] += copies[np.uint32(finer[left])] == 0
+                copies[np.uint32(finer[left])] += 1
             values[row - start] = 1 if begin == ALONE else kinds[np.uint32(ids[row])]
     edges[0], edges[1] = left, stop
 
@@ -99,6 +109,7 @@ def _slide_distinct(
 def _walk_total(
     start: int,
     first: np.ndarray,
+    now: np.ndarray,
     values: np.ndarray,
     previous: np.ndarray,
     finer: np.ndarray,
@@ -119,6 +130,7 @@ def _walk_total(
 def _walk_regularity(
     start: int,
     first: np.ndarray,
+    now: np.ndarray,
     values: np.ndarray,
     previous: np.ndarray,
     starts: np.ndarray,
@@ -126,15 +138,16 @@ def _walk_regularity(
 ) -> None:
     """max(0, 1 − Σ|gap − mean gap| / Σ gap), over the gaps between the sorted latest starts."""
     for new in range(len(first)):
-        row, count = start + new, 0
+        row, count, seen = start + new, 0, 0
         begin = row if first[new] == ALONE else first[new]
-        while row >= begin and count < MOST_STARTS:
-            place = count
-            while place and times[place - 1] < starts[row]:
-                times[place] = times[place - 1]
-                place -= 1
-            times[place] = starts[row]
-            row, count = previous[row], count + 1
+        while row >= begin and seen < MOST_STARTS:
+            if starts[row] <= now[new]:  # A start in the future was wild.
+                place = count
+                while place and times[place - 1] < starts[row]:
+                    times[place] = times[place - 1]
+                    place -= 1
+                times[place], count = starts[row], count + 1
+            row, seen = previous[row], seen + 1
         values[new] = 0
         if count >= FEWEST_STARTS:
             length = times[0] - times[count - 1]
