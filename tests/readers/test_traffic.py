@@ -135,6 +135,13 @@ def test_json_with_no_path_that_turns_to_other_logs_late(tmp_path):
     assert (len(traffic.connections), names(traffic)) == (400, NAMES)
 
 
+def test_a_reply_with_no_request_is_a_row_of_its_log_in_both_forms(tmp_path):
+    rows = [HTTP, HTTP | dict.fromkeys(("method", "host", "uri"))]
+    for form in (as_text, as_json):
+        events = read_all_traffic(write(tmp_path / "log", form("http", rows))).events
+        assert events.select("kind", "name").rows() == [("http", "example.org"), ("http", None)]
+
+
 def test_bytes_that_are_not_text_are_escaped_in_both_forms(tmp_path):
     text = write(tmp_path / "a", as_text("dns", [DNS | {"query": r"a\x01\xff\xc3\xa9\\b.test"}]))
     in_json = write(tmp_path / "b", as_json("dns", [DNS | {"query": r"a\x01\xffé\b.test"}]))

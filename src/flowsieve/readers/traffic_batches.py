@@ -12,6 +12,9 @@ from flowsieve.readers.contract import Format, LineParser, ReadOptions, Source
 from flowsieve.records.records import Records
 from flowsieve.records.traffic import CONNECTIONS, EVENTS, Traffic
 
+NO_TRAFFIC = Traffic()
+"""To `replace` parts of: making its empty frames again would take as long as a small file."""
+
 _SIDES = ("local_orig", "local_resp")
 _TRUTHS = {"t": "T", "true": "T", "1": "T", "f": "F", "false": "F", "0": "F"}
 _PLAIN_NAME = r"^[a-z0-9_.-]*[a-z0-9_-]$"
@@ -36,7 +39,7 @@ def as_traffic(records: Records, events: pl.DataFrame | None = None, **columns: 
     where = {"file": records.meta["file"], "row": records.meta["row"]}
     return Traffic(
         as_connections(records.table, **where, **columns),
-        EVENTS.to_frame() if events is None else events,
+        NO_TRAFFIC.events if events is None else events,
         records.skipped,
         records.counts,
     )
@@ -45,7 +48,7 @@ def as_traffic(records: Records, events: pl.DataFrame | None = None, **columns: 
 def join_traffic(batches: list[Traffic]) -> Traffic:
     """Any number of batches as one."""
     if len(batches) < 2:
-        return batches[0] if batches else Traffic()
+        return batches[0] if batches else NO_TRAFFIC
     return Traffic(
         pl.concat(batch.connections for batch in batches),
         pl.concat(batch.events for batch in batches),
@@ -80,7 +83,7 @@ def _filled(
 
     def column(name: str) -> pl.Series:
         if isinstance(value := values.get(name), pl.Series):
-            return value.alias(name).cast(schema[name])
+            return (value if value.dtype == schema[name] else value.cast(schema[name])).alias(name)
         return pl.Series(name, [value], schema[name]).new_from_index(0, table.height)
 
     return pl.DataFrame([column(name) for name in schema])

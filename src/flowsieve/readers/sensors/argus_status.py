@@ -60,8 +60,8 @@ def _bookkeeping(records: pl.DataFrame) -> dict[str, pl.Expr]:
     is_tcp = pl.col("proto") == "tcp"
     is_attempt = is_tcp & pl.col("opens") & ~pl.col("resp_spoke")
     is_closed = is_tcp & ((orig & resp & FIN | (orig | resp) & RST) > 0)
-    idle = pl.when(is_attempt | is_closed).then(_TCP_LINGER).when(is_tcp).then(_TCP_IDLE)
-    idle = idle.when(pl.col("id.resp_p") == 53).then(_DNS_IDLE).otherwise(_OTHER_IDLE)
+    tcp_idle = pl.when(is_attempt | is_closed).then(_TCP_LINGER).when(is_tcp).then(_TCP_IDLE)
+    idle = tcp_idle.when(pl.col("id.resp_p") == 53).then(_DNS_IDLE).otherwise(_OTHER_IDLE)
     return {
         "last_row": pl.col("row"),
         "end": pl.col("ts") + duration,

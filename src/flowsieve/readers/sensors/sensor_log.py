@@ -11,7 +11,7 @@ from flowsieve.readers.connection_values import REQUIRED, TYPES, convert, fault,
 from flowsieve.readers.connections import completed, conform
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.splitting import split_lines
-from flowsieve.readers.traffic_batches import as_connections, as_events
+from flowsieve.readers.traffic_batches import NO_TRAFFIC, as_connections, as_events
 from flowsieve.records.records import SKIPPED, Records
 from flowsieve.records.traffic import Traffic
 from flowsieve.runtime.threads import map_threads
@@ -179,7 +179,7 @@ class SensorLog:
 
         Their frames have the names in `records.traffic`, and are checked here.
         """
-        batch, damaged = Traffic(counts=found.others), dict(found.damaged)
+        batch, damaged = replace(NO_TRAFFIC, counts=found.others), dict(found.damaged)
         if connections is not None:
             connections = connections.checked()
             damaged |= connections.damaged

@@ -24,6 +24,8 @@ from flowsieve.readers.sensors.zeek_logs import (
     events_in,
     log_of_rows,
     log_with,
+    logs_with_any,
+    sole_name_log,
     which_log,
 )
 from flowsieve.readers.sensors.zeek_text import IOT23_GAP, parts, read_fields
@@ -46,6 +48,7 @@ _KEYS_WITHIN = 1 << 16
 
 _DIRECTIVE = re.compile(r"#(separator|empty_field|unset_field|path|fields)([\t ,;|])(.*)")
 _JSON_KEY = re.compile(rb'"([^"\\\n]{1,80})"\s*:')
+_JSON_PATH = re.compile(rb'"(?:_path|@stream)": ?"([^"]*)')
 _EPOCH_TIME = re.compile(rb'.*"ts": ?\d')
 
 
@@ -78,12 +81,16 @@ class ZeekLog(SensorLog):
     def parse_traffic(self, chunk: bytes) -> Traffic:
         return join_traffic([*map(self._traffic, self._runs(chunk))])
 
-    def logs_in(self, chunk: bytes) -> set[str]:
-        """The logs that some lines belong to. Text logs are told by their headers alone."""
+    def logs_in(self, head: bytes) -> set[str]:
+        """The logs that a file's first lines may hold, going by their headers and keys alone."""
         logs: set[str] = set()
-        for lines in self._runs(chunk):
-            is_text = "fields" in self.header
-            logs.update([self._text_log()] if is_text else self._objects(lines, {})[1].unique())
+        for lines in self._runs(head):
+            if "fields" in self.header:
+                logs.add(self._text_log())
+                continue
+            paths = {path.decode(errors="replace") for path in _JSON_PATH.findall(lines)} or {""}
+            told = logs_with_any(self.header["keys"]) or {OTHER}
+            logs.update(which_log(path, log, self.name) for path in paths for log in told)
         return logs
 
     def _runs(self, chunk: bytes) -> Iterator[bytes]:
@@ -209,7 +216,7 @@ class ZeekLog(SensorLog):
         found = found.adding(**{name: _endpoint(found.frame, name) for name in ENDPOINTS})
         if found.damaged and not found.frame.height and not self.header["keys"]:
             found = replace(found, damaged=dict.fromkeys(found.damaged, _NO_HEADER))
-        return found, log_of_rows(found.frame, self.name)
+        return found, log_of_rows(found.frame, self.name, sole_name_log(self.header["keys"]))
 
 
 def _left_out(lines: bytes, log: str) -> Lines:

@@ -52,6 +52,17 @@ def log_with(fields: Collection[str]) -> str:
     return next(logs, OTHER)
 
 
+def logs_with_any(keys: Collection[str]) -> set[str]:
+    logs = {log_with([key]) for key in keys} - {OTHER}
+    return logs - {"http"} if "sip" in logs else logs
+
+
+def sole_name_log(keys: Collection[str]) -> str:
+    """The name log that has these keys, if no other log has any. Any of its fields may be unset."""
+    logs = logs_with_any(keys)
+    return logs.pop() if len(logs) == 1 and logs <= EVENT_FIELDS.keys() else OTHER
+
+
 def which_log(path: str, told: str, file: str) -> str:
     """The log of a row, from the `path` that it gives, if any, and the log `told` by its fields."""
     if not (path := path.strip().lower()):
@@ -63,18 +74,18 @@ def which_log(path: str, told: str, file: str) -> str:
     return told if told == CONN or path.startswith(told) else path[:40]
 
 
-def log_of_rows(frame: pl.DataFrame, file: str) -> pl.Series:
-    """`which_log` for each JSON row, worked out once for each kind of row."""
+def log_of_rows(frame: pl.DataFrame, file: str, usual: str) -> pl.Series:
+    """`which_log` for each JSON row. One with no telling field is taken for the `usual` log."""
     path = pl.coalesce(*(key for key in PATH_KEYS if key in frame), pl.lit(""))
     told = [
         pl.when(pl.any_horizontal(pl.col(present).is_not_null())).then(pl.lit(log))
         for log, telling in TELLING_FIELDS.items()
         if (present := [field for field in telling if field in frame])
     ]
-    kinds = frame.with_columns(path=path, told=pl.coalesce(*told, pl.lit(OTHER)))["path", "told"]
+    kinds = frame.with_columns(path=path, told=pl.coalesce(*told, pl.lit(usual)))["path", "told"]
     is_alike = kinds.height and all((column == column[0]).all() for column in kinds)
     distinct = kinds.head(1) if is_alike else kinds.unique()
-    logs = pl.Series("log", [which_log(*kind, file) for kind in distinct.rows()], pl.String)
+    logs = pl.Series("log", [which_log(a, b, file) for a, b in distinct.rows()], pl.String)
     if is_alike:
         return logs.new_from_index(0, kinds.height)
     return kinds.join(distinct.with_columns(logs), kinds.columns, maintain_order="left")["log"]

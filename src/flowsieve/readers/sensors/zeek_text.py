@@ -51,11 +51,15 @@ def read_fields(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
     if found is None:
         as_text = {place: (name, pl.String) for place, (name, _) in wanted.items()}
         found = Lines.split(lines, separator, width, as_text, is_quoted)
-    text = found.frame.select(pl.col(pl.String))
-    text = pl.DataFrame(_without(v, header["unset_field"], header["empty_field"]) for v in text)
+    text = pl.col(pl.String)
+    is_set = (text != header["unset_field"]) & (text != header["empty_field"])
+    # Rewriting a column costs far more than searching it, and few have a marker left.
+    marked = [column.name for column in found.frame.select(is_set.all()) if not column[0]]
+    set_only = found.frame.select(marked).select(pl.when(is_set).then(text)) if marked else []
+    frame = found.frame.with_columns(set_only)
     if b"\\" in lines:
-        text = pl.DataFrame(map(_unescaped, text))
-    return replace(found, frame=found.frame.with_columns(text))
+        frame = frame.with_columns(map(_unescaped, frame.select(text)))
+    return replace(found, frame=frame)
 
 
 def _split_intact(
@@ -84,13 +88,6 @@ def _split_intact(
         return None
     frame = pl.DataFrame({name: cells[str(place)] for place, (name, _) in wanted.items()})
     return Lines(frame, np.arange(count), {}, count)
-
-
-def _without(text: pl.Series, unset: str, empty: str) -> pl.Series:
-    for marker in (unset, empty):
-        if (is_marker := text.eq_missing(marker)).any():
-            text = text.set(is_marker, None)
-    return text
 
 
 def _unescaped(text: pl.Series) -> pl.Series:
