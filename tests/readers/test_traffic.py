@@ -181,6 +181,11 @@ def test_frames_and_tables_of_connections(tmp_path):
         assert found.select("row", "outcome").rows() == [(1, "completed"), (2, "unanswered")]
 
 
+def test_a_file_given_by_two_paths_is_read_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(write_logs(tmp_path))
+    check_is_whole(read_all_traffic([".", tmp_path, "./conn.log"]))
+
+
 def test_since_and_until(tmp_path):
     write(tmp_path / "dns.log", as_text("dns", [DNS | {"ts": 1.7e9 + n} for n in range(4)]))
     traffic = read_all_traffic(tmp_path, since=1.7e9 + 1, until=1.7e9 + 3)

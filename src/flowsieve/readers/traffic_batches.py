@@ -1,7 +1,7 @@
 """How a format hands connections and events to `readers.traffic`."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
 
@@ -32,6 +32,8 @@ class TrafficFormat(Format):
     """A format, not made of lines, that holds more than its records show."""
 
     traffic: Callable[[Source, ReadOptions], Iterator[Traffic]] | None = None
+    traffic_many: Callable[[Iterable[Source], ReadOptions], Iterator[Traffic]] | None = None
+    """In place of `traffic`, where a connection may span files. It is given them all at once."""
 
 
 def as_traffic(records: Records, events: pl.DataFrame | None = None, **columns: Any) -> Traffic:

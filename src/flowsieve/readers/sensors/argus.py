@@ -32,9 +32,11 @@ from flowsieve.readers.sensors.flow_fields import (
 )
 from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
 from flowsieve.readers.times import parse_times
+from flowsieve.readers.traffic_batches import as_traffic
 from flowsieve.records.labels import name_key
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import Records, join_batches
+from flowsieve.records.traffic import Traffic
 
 _REQUIRED = ("starttime", "proto", "srcaddr", "sport", "dstaddr", "dport", "state")
 _NUMBERS = ("dur", "totpkts", "srcpkts", "dstpkts", "totbytes", "srcbytes", "dstbytes")
@@ -94,6 +96,9 @@ class ArgusLog(SensorLog):
                 self.lines += 1
                 done = end
         return join_batches([*batches, self._read(chunk[done:], is_last=not chunk)])
+
+    def parse_traffic(self, chunk: bytes) -> Traffic:
+        return as_traffic(self.parse(chunk))
 
     def _read(self, lines: bytes, is_last: bool) -> Records:
         if not self.header:

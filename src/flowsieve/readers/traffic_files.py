@@ -1,0 +1,171 @@
+"""Which of the files that a user gives hold traffic, going by their heads."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.folders import _is_packed_copy
+from flowsieve.readers.reading import _batches, _listed
+from flowsieve.readers.registry import TABLE_FORMATS, recognise
+from flowsieve.readers.sensors.suricata import SURICATA
+from flowsieve.readers.sensors.zeek import ZEEK, ZeekLog
+from flowsieve.readers.sensors.zeek_logs import CONNECTION_LOGS, EVENT_FIELDS, OTHER, log_in_name
+from flowsieve.readers.sources import HEAD_BYTES, Entry, entries_at, shown
+from flowsieve.readers.tables.frames import FRAME_NAME, is_frame, read_frame
+from flowsieve.readers.traffic_batches import TrafficFormat
+from flowsieve.records.connections import FAMILY
+from flowsieve.records.errors import InputError
+from flowsieve.records.records import Records
+
+_WHAT_IS_READ = (
+    "Give Zeek's conn, dns, ssl or http logs, Suricata's eve.json, flow logs or captures."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class TrafficFile:
+    """What can be read alone: a file, a frame, or all the files of a format that pairs flows.
+
+    It can be pickled, and holds no file open.
+    """
+
+    name: str
+    """The first file's, if there are several."""
+    size: int
+    """In bytes, as stored; 0 for a pipe or a frame."""
+    places: tuple[tuple[str, str], ...] = ()
+    """Each file's path, or that of its archive, and its full name."""
+    frame: Any = field(default=None, repr=False)
+    has_connections: bool = True
+    has_events: bool = True
+    """Both are as far as the file's head shows, and true where it cannot tell."""
+    problem: str | None = None
+    """Why it cannot be read at all. Reading it gives only a warning."""
+    counts: Mapping[str, int] = field(default_factory=dict)
+    """Of the files that were passed over, to go out with this one's first batch."""
+
+    def sources(self, stack: ExitStack) -> Iterator[Source]:
+        """Each file, opened when its turn comes. Archives stay open until `stack` closes."""
+        opened: dict[str, dict[str, Entry]] = {}
+        for path, name in self.places:
+            if path not in opened:
+                found = stack.enter_context(entries_at(path))
+                opened[path] = {e.name: e for e in ([found] if isinstance(found, Entry) else found)}
+            if name not in opened[path]:
+                raise InputError(f"{name}: it has gone from its archive.")
+            yield opened[path][name].open()
+
+
+def traffic_files(sources: Any, options: ReadOptions) -> list[TrafficFile]:
+    """The files that hold connections or events, among anything that `read` takes.
+
+    Only their heads are read. Raises `InputError` if a source is missing, or if none is usable.
+    """
+    if options.since is not None and options.until is not None and options.since >= options.until:
+        raise InputError("--since must be earlier than --until.")
+    options = replace(options, strict_labels=False)
+    listed = _listed(sources)
+    paths = [os.fspath(source) for source in listed if not is_frame(source)]
+    files = [_describe_frame(source, options) for source in listed if is_frame(source)]
+    together: dict[str, list[TrafficFile]] = {}
+    passed = []
+    with ExitStack() as stack:
+        for entry, is_named, is_copy in _entries(paths, stack):
+            file, format = (None, None) if is_copy else _describe(entry, options, is_named)
+            if file is None:
+                passed.append(entry.name)
+            elif isinstance(format, TrafficFormat) and format.traffic_many:
+                together.setdefault(format.name, []).append(file)
+            else:
+                files.append(file)
+    for group in together.values():
+        places = tuple(place for file in group for place in file.places)
+        files.append(replace(group[0], size=sum(file.size for file in group), places=places))
+    if all(file.problem for file in files):
+        nothing = f"{', '.join(paths[:3])}: no connections or names in it. {_WHAT_IS_READ}"
+        raise InputError(files[0].problem if files else nothing)
+    if passed:
+        what = f"copies and files of other kinds passed over, such as {Path(passed[0]).name}"
+        files[0] = replace(files[0], counts={shown(what): len(passed)})
+    return files
+
+
+def check_family(records: Records, name: str) -> None:
+    if records.schema.family != FAMILY:
+        raise InputError(
+            f"{name}: these {records.schema.format} records are not connections. {_WHAT_IS_READ}"
+        )
+
+
+def _entries(paths: list[str], stack: ExitStack) -> Iterator[tuple[Entry, bool, bool]]:
+    """Each file once, with whether the user named that very file, and whether it is a copy."""
+    entries: dict[str, tuple[Entry, bool]] = {}
+    for path in paths:
+        found = stack.enter_context(entries_at(path))
+        for entry in [found] if isinstance(found, Entry) else found:
+            entries.setdefault(os.path.realpath(entry.name), (entry, isinstance(found, Entry)))
+    by_name = {entry.name: entry for entry, _ in entries.values()}
+    for entry, is_named in entries.values():
+        try:
+            is_copy = _is_packed_copy(entry, by_name)
+        except InputError:
+            is_copy = False
+        yield entry, is_named, is_copy
+
+
+def _describe_frame(frame: Any, options: ReadOptions) -> TrafficFile:
+    check_family(next(read_frame(frame, options)), FRAME_NAME)
+    return TrafficFile(FRAME_NAME, 0, frame=frame, has_events=False)
+
+
+def _describe(
+    entry: Entry, options: ReadOptions, is_named: bool
+) -> tuple[TrafficFile | None, Format | None]:
+    """No file for one of another kind, unless the user named it or it is named like a log."""
+    if entry.is_pipe:
+        if entry.name != "-" and not Path(entry.name).expanduser().exists():
+            entry.open()  # Says that there is no such file.
+        return TrafficFile(shown(entry.name), 0, ((entry.name, entry.name),)), None
+    path = entry.name
+    while not Path(path).expanduser().exists():  # A member's name starts with its archive's.
+        path = os.path.dirname(path)
+    size = Path(path).expanduser().stat().st_size
+    file = TrafficFile(shown(entry.name), size, ((path, entry.name),))
+    try:
+        source = entry.open(HEAD_BYTES)
+        if not source.head.strip():
+            return None, None
+        format = recognise(source.head, source.name, options)
+        if options.input_format and not is_named and not format.recognises(source.head):
+            return None, None
+        return _with_contents(file, source, format, options), format
+    except InputError as error:
+        log = log_in_name(entry.name) if ".log" in entry.name else ""
+        if not (is_named or log or "eve" in Path(entry.name).name.split(".")[0].split("-")):
+            return None, None
+        is_names = log in EVENT_FIELDS
+        return replace(file, has_connections=not is_names, problem=str(error)), None
+
+
+def _with_contents(
+    file: TrafficFile, source: Source, format: Format, options: ReadOptions
+) -> TrafficFile | None:
+    if format is SURICATA or isinstance(format, TrafficFormat):
+        return file
+    if format is not ZEEK:
+        if format.read_many:
+            check_family(next(iter(format.read_many([source], options))), file.name)
+        elif format in TABLE_FORMATS:
+            check_family(next(_batches(source, format, options)), file.name)
+        return replace(file, has_events=False)
+    logs = ZeekLog(source.name, source.head, options).logs_in(source.head)
+    has_connections = not logs.isdisjoint(CONNECTION_LOGS)
+    if (has_events := not logs.isdisjoint(EVENT_FIELDS)) or has_connections:
+        return replace(file, has_connections=has_connections, has_events=has_events)
+    # Logs that were joined into one file may start with one of no use.
+    is_named_for_it = any(log == OTHER or log in Path(file.name).name for log in logs)
+    return None if is_named_for_it or len(source.head) < HEAD_BYTES else file
