@@ -50,7 +50,7 @@ def test_undoing_the_reasons_lowers_the_score_more_than_undoing_the_rest(detecto
     stated = np.column_stack([first.str.starts_with(name) for name in detector.features])
 
     def mean_score(undone):
-        changed = np.where(undone, detector.usual.typical, matrix)
+        changed = np.where(undone, detector.baseline.typical[0], matrix)
         return score_in_blocks(detector.model, changed).score.mean()
 
     assert mean_score(stated) < mean_score(~stated)
@@ -82,10 +82,18 @@ def test_the_budget_holds_on_new_normal_records(method):
     )
 
 
-def test_the_threshold_is_the_conformal_rank():
-    calibration = Calibration.of(np.arange(99.0), held_out=True)
-    assert calibration.threshold(0.05) == 94
-    assert calibration.expected_rate(94) == 0.05
+def test_with_plenty_of_records_the_threshold_is_the_conformal_rank():
+    calibration = Calibration.of(np.arange(999.0), held_out=True)
+    assert calibration.threshold(0.05) == 949
+    assert calibration.expected_rate(949) == 0.05
+
+
+@pytest.mark.parametrize("count", [30, 100, 300, 1_000, 3_000])
+def test_chance_seldom_carries_false_alarms_past_one_and_a_half_budgets(count):
+    draws = np.random.default_rng(count).exponential(size=(400, count))
+    rates = np.exp([-Calibration.of(scores, True).threshold(0.01) for scores in draws])
+    assert np.mean(rates > 0.015) < 0.1
+    assert rates.mean() > 0.003
 
 
 def test_too_few_records_for_the_budget_is_said():
@@ -121,9 +129,17 @@ def test_a_paper_method_says_what_labels_it_lacks(frame, message):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_one_row_per_class_gives_sound_scores(method):
-    tiny = fs.read(planted_frame().unique("label", maintain_order=True).with_columns(noise=1))
+def test_one_distinct_row_per_class_gives_sound_scores(method):
+    three = planted_frame().unique("label", maintain_order=True).with_columns(noise=1)
+    tiny = fs.read(pl.concat([three] + [three.filter(label="normal")] * 27))
     assert fs.train(tiny, method, classes="category").detect(tiny)["score"].is_finite().all()
+
+
+@pytest.mark.parametrize("content", ["Dear all,\nthe server, sadly, is down.\n", "a,b\n1,2\n3,4\n"])
+def test_a_few_rows_make_no_detector(flowsieve, tmp_path, content):
+    (tmp_path / "few.csv").write_text(content)
+    done = flowsieve("train", tmp_path / "few.csv", "-o", tmp_path / "m")
+    assert (done.status, done.err.count("\n"), (tmp_path / "m").exists()) == (2, 1, False)
 
 
 def test_the_sample_is_bounded_spread_and_blind_to_batch_cuts():

@@ -45,8 +45,8 @@ def test_an_edit_is_refused(saved, tmp_path):
 
 
 def test_a_newer_format_is_refused(saved, tmp_path):
-    with pytest.raises(fs.InputError, match="format 2, newer"):
-        fs.load(rewritten(saved, tmp_path / "m", lambda manifest, _: manifest.update(version=2)))
+    with pytest.raises(fs.InputError, match="format 3, newer"):
+        fs.load(rewritten(saved, tmp_path / "m", lambda manifest, _: manifest.update(version=3)))
 
 
 def test_a_kind_is_never_an_import_path(saved, tmp_path):
@@ -115,8 +115,12 @@ def test_a_changed_byte_is_refused_or_harmless(saved, tmp_path, place, flip):
         ("encoding.fields.features.tuple.0.fields.span", {"tuple": []}),
         ("encoding.fields.features.tuple.0.fields.span", 0),
         ("encoding.fields.features.tuple.2.fields.levels", 2),
-        ("spread.fields.edges.0", None),
-        ("usual.fields.shares.2", []),
+        ("histograms.fields.edges.0", None),
+        ("baseline.fields.shares.2", []),
+        ("baseline.fields.group_by", 0),
+        ("training.fields.rows", "many"),
+        ("training.fields.surplus", 1),
+        ("model.fields.known.fields.trees", 3),
     ],
 )
 def test_a_resealed_edit_is_refused_as_it_is_loaded(saved, tmp_path, place, value):

@@ -1,14 +1,11 @@
 """Models of format 1, trained on simulated records, with the verdicts that they gave when saved."""
 
 import json
-import re
-import zipfile
 from pathlib import Path
 
 import pytest
 
 import flowsieve as fs
-from flowsieve.detector.kinds import KINDS
 
 STORED = Path(__file__).with_name("format-1")
 CASES = json.loads((STORED / "verdicts.json").read_text())
@@ -23,8 +20,3 @@ def test_a_stored_model_gives_its_verdicts(name):
     assert verdicts["category"].to_list() == expected["category"]
     assert len(set(expected["category"])) > 1
     assert detector.summary.finding.startswith(f"Trained {detector.method}")
-
-
-def test_every_kind_is_in_a_stored_model():
-    manifests = b"".join(zipfile.ZipFile(STORED / name).read("manifest.json") for name in CASES)
-    assert set(re.findall(r'"kind": "(\w+)", "fields"', manifests.decode())) == set(KINDS)

@@ -4,7 +4,6 @@ import pytest
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import TargetEncoder
 
-from flowsieve.detector.model_file import read_model, write_model
 from flowsieve.learn.conditional_probability import ConditionalProbabilityEncoder
 
 
@@ -45,12 +44,11 @@ def test_with_a_fold_per_row_each_is_coded_from_all_the_others():
     np.testing.assert_allclose(crossed.sum(axis=1), 1)
 
 
-def test_a_mixed_frame_keeps_its_numbers_and_survives_the_model_file(tmp_path):
+def test_a_mixed_frame_keeps_its_numbers():
     frame = pd.DataFrame({"bytes": [5, 7, 9, 11], "service": ["http", None, "ssh", None]})
     encoder = ConditionalProbabilityEncoder(smooth=1, categorical_features=[1])
     encoder.fit(frame, ["normal", "dos", "normal", "dos"])
     names = ["bytes", "P(dos | service)", "P(normal | service)"]
     assert encoder.get_feature_names_out().tolist() == names
-    write_model(encoder, tmp_path / "encoder")
-    coded = read_model(tmp_path / "encoder").transform(frame)
+    coded = encoder.transform(frame)
     np.testing.assert_allclose(coded[:2], [[5, 1 / 4, 3 / 4], [7, 5 / 6, 1 / 6]])

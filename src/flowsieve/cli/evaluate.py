@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 from flowsieve.cli import options as shared
-from flowsieve.cli.outputs import check_outputs
+from flowsieve.cli.outputs import check_paths
 
 
 def evaluate(
@@ -16,21 +16,21 @@ def evaluate(
 ) -> None:
     """Score a detector against labels.
 
-    Labels are read as they were in training, unless --label or --normal says otherwise.
+    Labels are read as they were in training, and columns keep their roles, unless --label,
+    --normal or --role says otherwise.
 
     Example: flowsieve evaluate kdd.model KDDTest+.txt --report kdd.html
     """
-    check_outputs([showing.report], [model, *files])
+    check_paths([model, *files], report=showing.report)
     with shared.working(threads):
-        from flowsieve.detector.detector import load
-        from flowsieve.records.labels import name_key
+        from flowsieve.api.detector import load
 
         detector = load(model)
         if false_alarms is not None:
             detector = detector.with_false_alarms(false_alarms)
-        same_column = name_key(reading.label or "") in ("", name_key(detector.label or ""))
-        if not reading.normal and same_column:
-            reading = replace(reading, normal=detector.normal)
-        batches = reading.stream(files, detector.family, columns=detector.columns)
+        options = detector.read_options(reading.options())
+        batches = replace(reading, normal=options.normal).stream(
+            files, detector.family, columns=options.columns, roles=options.roles
+        )
         result = detector.evaluate(batches)
     showing.show(result, [model, *files])

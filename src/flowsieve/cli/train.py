@@ -4,7 +4,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
-from flowsieve.cli.outputs import check_outputs
+from flowsieve.cli.outputs import check_paths
+from flowsieve.methods.registry import METHODS
 
 
 def train(
@@ -12,10 +13,7 @@ def train(
     /,
     *,
     output: Annotated[Path, Parameter(alias="-o", help="The model file to write.")],
-    method: Annotated[
-        str,
-        Parameter(help="auto, ehk-svm, perceptron-kernel, rules-svm, som-network or delete-one."),
-    ] = "auto",
+    method: Annotated[str, Parameter(help=f"One of {', '.join(METHODS)}.")] = "auto",
     classes: shared.Classes = "binary",
     false_alarms: shared.FalseAlarms = None,
     settings: shared.Settings = (),
@@ -30,19 +28,15 @@ def train(
     Example: flowsieve train KDDTrain+.txt --method ehk-svm -o kdd.model
     """
     pairs = shared.split_settings(settings)
-    check_outputs([output, showing.report], [*files, *pairs.values()])
+    check_paths([*files, *pairs.values()], model=output, report=showing.report)
     with shared.working(threads):
-        from flowsieve.detector import training
+        from flowsieve.api.detector import Detector
+        from flowsieve.detector.training import train_detector
 
-        training.check_settings(method, pairs)
-        detector = training.train(
-            reading.stream(files),
-            method,
-            classes=classes,
-            false_alarms=false_alarms,
-            seed=seed,
-            **choosing.keywords(),
-            **pairs,
+        batches, chosen = reading.stream(files), choosing.keywords()
+        fitted = train_detector(
+            batches, method, classes, false_alarms, seed, **chosen, settings=pairs
         )
+        detector = Detector(**vars(fitted))
         detector.save(output)
     showing.show(detector.summary, files)

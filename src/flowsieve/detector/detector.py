@@ -1,37 +1,57 @@
-"""`Detector`: a fitted method, with all that it needs to judge new records and explain itself."""
+"""A fitted method, with all that it needs to score new records and explain itself."""
 
-import os
-import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
-import polars as pl
+import numpy as np
 
-from flowsieve.detector.drift import Spread
-from flowsieve.detector.evaluation import evaluate
-from flowsieve.detector.model_file import damaged, read_model, write_model
-from flowsieve.detector.reasons import Usual
-from flowsieve.detector.screening import Screening
+from flowsieve.detector.baseline import Baseline
+from flowsieve.detector.drift import Histograms
 from flowsieve.detector.threshold import Calibration
-from flowsieve.detector.trial import try_out
 from flowsieve.features.encoding import Encoding
 from flowsieve.methods.contract import Model
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.reading import as_batches
-from flowsieve.records.errors import InputWarning
-from flowsieve.records.labels import normal_labels
-from flowsieve.records.records import Records, join_batches
+from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.records.labels import name_key
 from flowsieve.records.schema import Column, Role
-from flowsieve.validation.result import Exhibit, Result
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Detector:
+@dataclass(frozen=True, kw_only=True)
+class TrainingSummary:
+    """What training found. But for `headline` and `findings`, these are `train`'s JSON keys."""
+
+    rows: int
+    fitted_rows: int
+    skipped_rows: int
+    set_aside_share: float
+    features: list[str]
+    """Those that the method was offered."""
+    ignored: dict[str, str]
+    parameters: dict[str, Any]
+    seed: int
+    false_alarms: float | None
+    expected_false_alarm_rate: float | None
+    expected_false_alarms_per_day: float | None
+    train_seconds: float
+    flowsieve_version: str
+    headline: Diagnostic
+    warnings: list[Diagnostic]
+    notes: list[Diagnostic]
+    findings: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FittedDetector:
     method: str
     family: str
     format: str
     """What it was trained on."""
+    label: str | None
+    """The column that held the labels."""
+    normal: tuple[str, ...]
+    """The labels that meant normal, if the user had to say."""
+    roles: dict[str, str]
+    """The roles that the user gave to columns."""
     encoding: Encoding
     """Of just the features that the model reads."""
     model: Model
@@ -42,18 +62,16 @@ class Detector:
     threshold: float
     """A record is flagged when its score is above this."""
     calibration: Calibration
-    usual: Usual
-    spread: Spread
-    training: dict[str, Any]
-    exhibits: tuple[Exhibit, ...]
+    baseline: Baseline
+    histograms: Histograms
+    fingerprints: np.ndarray
+    """Of a sample of the training records, to know them again."""
+    training: TrainingSummary
 
     def __repr__(self) -> str:
         return (
             f"<Detector: {self.method} on {len(self.features)} features of {self.format} records>"
         )
-
-    def _repr_html_(self) -> str:
-        return self.summary._repr_html_()
 
     @property
     def features(self) -> list[str]:
@@ -61,63 +79,26 @@ class Detector:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """The roles of the features and the label, for reading a table like the training one."""
+        """The roles of the features and the label."""
         features = tuple(
             Column(feature.name, Role.NUMBER if feature.levels is None else Role.CATEGORY)
             for feature in self.encoding.features
         )
         return features if self.label is None else (*features, Column(self.label, Role.LABEL))
 
-    @property
-    def label(self) -> str | None:
-        """The column that held the labels in training."""
-        return self.training.get("label")
+    def read_options(self, options: ReadOptions) -> ReadOptions:
+        """Read a table as the training table was read, wherever `options` do not say otherwise."""
+        same_labels = name_key(options.label or "") in ("", name_key(self.label or ""))
+        normal = options.normal or (self.normal if same_labels else ())
+        roles = {**self.roles, **options.roles}
+        return replace(options, columns=self.columns, normal=normal, roles=roles)
 
-    @property
-    def normal(self) -> tuple[str, ...]:
-        """The label that meant normal in training, if the user had to say."""
-        return normal_labels(self.training.get("normal"))
-
-    @property
-    def summary(self) -> Result:
-        """What training found."""
-        values = {**self.training, "selected": self.features, "threshold": self.threshold}
-        return Result(f"Training {self.method}", values.pop("finding"), values, self.exhibits)
-
-    def with_false_alarms(self, false_alarms: float) -> "Detector":
-        """The same model, with the threshold moved to flag this share of normal records."""
-        moved = replace(self, threshold=self.calibration.threshold(false_alarms))
-        _warn(self.calibration.caveats(false_alarms))
-        return moved
-
-    def detect(self, records: Records, reasons: bool = True) -> pl.DataFrame:
-        """A row per record, skipped ones included. Finding the reasons is the slower part."""
-        screening = Screening(self)
-        options = ReadOptions(strict_labels=False, columns=self.columns)
-        records = join_batches(as_batches(records, options))
-        table = screening.score(records).table(everything=True, reasons=reasons)
-        _warn(screening.warnings())
-        return table
-
-    def evaluate(self, records: Records | Iterable[Records]) -> Result:
-        """Score the verdicts against the labels. Unlabelled records count only in the windows."""
-        options = ReadOptions(normal=self.normal, columns=self.columns)
-        return evaluate(Screening(self), as_batches(records, options))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        write_model(self, path)
+    def at_budget(self, false_alarms: float) -> Self:
+        """A copy with the threshold moved to flag this share of normal records."""
+        return replace(self, threshold=self.calibration.threshold(false_alarms))
 
 
-def load(path: str | os.PathLike[str]) -> Detector:
-    """Open a saved detector. The file holds only data, so this never runs code from it."""
-    detector = read_model(path)
-    try:
-        try_out(detector)
-    except Exception as error:  # Parts that do not fit together can fail in any way.
-        raise damaged(path, "its parts do not fit together") from error
-    return detector
-
-
-def _warn(messages: Iterable[str]) -> None:
-    for message in messages:
-        warnings.warn(message, InputWarning, stacklevel=3)
+def __getattr__(name: str) -> object:  # Until its users have moved.
+    if name not in ("Detector", "load"):
+        raise AttributeError(name)
+    return getattr(__import__("flowsieve.api.detector", fromlist=[name]), name)

@@ -7,23 +7,26 @@ import numpy as np
 from flowsieve.features.encoding import Encoding
 
 LEVELS, QUANTILES = 10, 5
+"""Bins for a category and for a number: few, so that sampling noise moves little."""
 MARGIN = 0.03
 """The narrowest bin, as a share of the training range, so that a slight shift moves nothing."""
 MOVED = 0.4
 """The share of records that must have changed bin (the total variation distance)."""
 ENOUGH_ROWS = 200
+"""With fewer, one busy minute looks like drift."""
 ROWS_PER_BATCH = 5_000
+"""Enough to know each share to within a point."""
 
 
 @dataclass(frozen=True)
-class Spread:
-    """How each feature's values were spread in training."""
+class Histograms:
+    """How each feature's values were distributed in training."""
 
     edges: list[np.ndarray]
     shares: list[np.ndarray]
 
     @classmethod
-    def fit(cls, matrix: np.ndarray, encoding: Encoding) -> "Spread":
+    def fit(cls, matrix: np.ndarray, encoding: Encoding) -> "Histograms":
         # Codes run from the commonest value down, so rare categories share the last bin.
         edges = [
             np.arange(min(len(feature.levels), LEVELS)) + 0.5
@@ -35,11 +38,11 @@ class Spread:
 
 
 class Drift:
-    """Tallies a run's records against a `Spread`."""
+    """Tallies a run's records against a `Histograms`."""
 
-    def __init__(self, spread: Spread, names: list[str]) -> None:
-        self._spread, self._names = spread, names
-        self._counts = [np.zeros(len(shares)) for shares in spread.shares]
+    def __init__(self, histograms: Histograms, names: list[str]) -> None:
+        self._histograms, self._names = histograms, names
+        self._counts = [np.zeros(len(shares)) for shares in histograms.shares]
         self._rows = 0
 
     def add(self, matrix: np.ndarray) -> None:
@@ -47,7 +50,9 @@ class Drift:
             return
         if rows > ROWS_PER_BATCH:
             matrix = matrix[np.random.default_rng(0).integers(rows, size=ROWS_PER_BATCH)]
-        for counts, shares in zip(self._counts, _shares(matrix, self._spread.edges), strict=True):
+        for counts, shares in zip(
+            self._counts, _shares(matrix, self._histograms.edges), strict=True
+        ):
             counts += shares * rows
         self._rows += rows
 
@@ -57,18 +62,9 @@ class Drift:
             return []
         distances = [
             np.abs(counts / self._rows - shares).sum() / 2
-            for counts, shares in zip(self._counts, self._spread.shares, strict=True)
+            for counts, shares in zip(self._counts, self._histograms.shares, strict=True)
         ]
         return [self._names[at] for at in np.argsort(distances)[::-1] if distances[at] > MOVED]
-
-    def warnings(self) -> list[str]:
-        if not (moved := self.moved()):
-            return []
-        others = f" and {len(moved) - 6} more" if len(moved) > 6 else ""
-        return [
-            f"This traffic no longer looks like the training traffic: {', '.join(moved[:6])}"
-            f"{others} moved. If the cause is not an attack, retrain on recent traffic."
-        ]
 
 
 def _edges(values: np.ndarray) -> np.ndarray:

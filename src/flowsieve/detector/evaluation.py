@@ -1,24 +1,41 @@
-"""`evaluate`: a detector's verdicts against the labels."""
+"""A detector's verdicts against the labels."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from flowsieve.detector.detector import FittedDetector
+from flowsieve.detector.fingerprints import fingerprints
 from flowsieve.detector.preparation import check_same_normal
-from flowsieve.detector.sample import Sample, draw_sample
-from flowsieve.detector.screening import Screening, Verdicts
+from flowsieve.detector.sample import draw_sample
+from flowsieve.detector.scoring import Scorer, Verdicts
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.validation.audit import SAMPLE_ROWS, Audit
-from flowsieve.validation.result import Exhibit, Result
 from flowsieve.validation.scorecard import outcomes, scorecard
-from flowsieve.validation.scorecard_exhibits import scorecard_exhibits
+
+OVERLAP = 0.3
+"""The share of training records that earns a warning. Two files of floods share some by chance."""
 
 
-def judge_labelled(screening: Screening, batches: Iterable[Records]) -> pl.DataFrame:
+@dataclass(frozen=True)
+class Evaluation:
+    outcomes: pl.DataFrame
+    scorecard: dict[str, Any]
+    audit: Audit
+    """Of a sample of the labelled records."""
+    unlabelled_rows: int
+    skipped_rows: int
+    warnings: list[Diagnostic]
+
+
+def labelled_outcomes(detector: FittedDetector, batches: Iterable[Records]) -> pl.DataFrame:
     """The `outcomes` of a whole run."""
-    return pl.concat(map(_outcomes, map(screening.score, batches)))
+    return pl.concat(map(_outcomes, map(Scorer(detector).score, batches)))
 
 
 def _outcomes(verdicts: Verdicts) -> pl.DataFrame:
@@ -26,15 +43,17 @@ def _outcomes(verdicts: Verdicts) -> pl.DataFrame:
     return outcomes(verdicts.records.meta, verdicts.score, verdicts.category, seen)
 
 
-def evaluate(screening: Screening, batches: Iterable[Records]) -> Result:
-    detector = screening.detector
-    parts = []
+def evaluate(detector: FittedDetector, batches: Iterable[Records]) -> Evaluation:
+    """Raises InputError if no record has a label."""
+    scorer, parts, met = Scorer(detector), [], np.zeros(len(detector.fingerprints), bool)
 
     def labelled() -> Iterator[Records]:
-        for verdicts in map(screening.score, batches):
-            check_same_normal(detector.normal, verdicts.records)
+        for verdicts in map(scorer.score, batches):
+            records = verdicts.records
+            check_same_normal(detector.normal, records)
             parts.append(_outcomes(verdicts))
-            yield verdicts.records.take(verdicts.records.is_labelled)
+            met[np.isin(detector.fingerprints, fingerprints(verdicts.matrix, records.meta))] = True
+            yield records.take(records.is_labelled)
 
     sample = draw_sample(labelled(), SAMPLE_ROWS)
     judged = pl.concat(parts)
@@ -43,43 +62,16 @@ def evaluate(screening: Screening, batches: Iterable[Records]) -> Result:
             "These records have no labels to evaluate against. Name the label column with --label, "
             "or use `flowsieve detect`, which needs none."
         )
+    warnings = scorer.diagnostics()
+    # One match can be chance, and in a short file would stand for all of it.
+    if met.sum() > 1 and (share := met.mean() * detector.training.rows / scorer.rows) >= OVERLAP:
+        warnings.insert(0, Diagnostic("training.training_records", {"share": min(share, 1.0)}))
     card = scorecard(judged, detector.categories, detector.family)
-    values = {
-        **card,
-        "method": detector.method,
-        "seed": detector.training["seed"],
-        "threshold": detector.threshold,
-        "unlabelled_rows": screening.rows - screening.unscored - len(judged),
-        "skipped_rows": screening.skipped,
-        "warnings": screening.warnings(),
-    }
-    exhibits = scorecard_exhibits(card, judged, detector.threshold)
-    exhibits.insert(-1, _audit(sample))
-    return Result(f"Evaluation of {detector.method}", _finding(card, values), values, exhibits)
+    unlabelled = scorer.rows - scorer.unscored - len(judged)
+    return Evaluation(judged, card, Audit.of(sample.records), unlabelled, scorer.skipped, warnings)
 
 
-def _audit(sample: Sample) -> Exhibit:
-    rows = "a sample of " * (len(sample.records) < sample.rows) + f"{len(sample.records):,}"
-    return Audit.of(sample.records).exhibit(
-        f"Of {rows} test rows. A model holds no training records, so overlap with those is not "
-        "checked here; compare --test checks it."
-    )
-
-
-def _finding(card: dict[str, Any], values: dict[str, Any]) -> str:
-    claims = [
-        wording.format(card[key])
-        for key, wording in (
-            ("detection_rate", "caught {:.1%} of the attacks"),
-            ("false_alarm_rate", "flagged {:.2%} of the normal records"),
-        )
-        if card[key] is not None
-    ]
-    finding = f"On {card['rows']:,} labelled records it {' and '.join(claims)}."
-    if card["unseen_detection_rate"] is not None:
-        finding += (
-            f" Of the attacks it was never shown, it caught {card['unseen_detection_rate']:.1%}."
-        )
-    if values["unlabelled_rows"]:
-        finding += f" {values['unlabelled_rows']:,} unlabelled records are not counted."
-    return finding
+def __getattr__(name: str) -> object:  # Until its users have moved.
+    if name not in ("judge_labelled",):
+        raise AttributeError(name)
+    return getattr(__import__("flowsieve.detector.screening", fromlist=[name]), name)

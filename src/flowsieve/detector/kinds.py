@@ -1,43 +1,132 @@
-"""The only classes that a model file can hold: the name in the file, and where the class lives.
+"""The stored form of a model: every kind of object that a file can hold, and its fields.
 
-A file names kinds, never import paths, so loading one cannot be made to run other code. The names
-and each class's public attributes are part of the file format.
+The names on the left, and the fields, are the file format. A class that moves or is renamed changes
+only its path here, and a renamed attribute becomes ``stored_name=attribute``. Any other change
+takes a new format version and a step in `migrations`. A file names kinds, never import paths, so
+loading one cannot be made to run other code.
 """
 
-KINDS = {
-    "Detector": "flowsieve.detector.detector",
-    "Calibration": "flowsieve.detector.threshold",
-    "Spread": "flowsieve.detector.drift",
-    "Usual": "flowsieve.detector.reasons",
-    "Encoding": "flowsieve.features.encoding",
-    "Feature": "flowsieve.features.encoding",
-    "NGrams": "flowsieve.features.ngrams",
-    "AutoModel": "flowsieve.methods.auto",
-    "KnownAttacks": "flowsieve.methods.auto",
-    "BoostedTrees": "flowsieve.learn.classifiers.boosting",
-    "Centres": "flowsieve.learn.novelty.centres",
-    "Rarity": "flowsieve.learn.novelty.rarity",
-    "Chart": "flowsieve.validation.result",
-    "Exhibit": "flowsieve.validation.result",
-    "HybridSVC": "flowsieve.learn.svm.classifier",
-    "SelfOrganizingMap": "flowsieve.learn.clustering.som",
-    "FuzzyCMeans": "flowsieve.learn.clustering.fuzzy",
-    "SvmModel": "flowsieve.methods.svm",
-    "Condition": "flowsieve.learn.classifiers.rules",
-    "Rule": "flowsieve.learn.classifiers.rules",
-    "RulesThenSvm": "flowsieve.methods.rules_svm",
-    "OneAgainstRest": "flowsieve.methods.delete_one",
-    "OneNetwork": "flowsieve.methods.delete_one",
-    "NetworkClassifier": "flowsieve.learn.classifiers.network",
-    "ConditionalProbabilityEncoder": "flowsieve.learn.conditional_probability",
-    "NearestVote": "flowsieve.learn.classifiers.nearest_vote",
-    "PerceptronKernelClassifier": "flowsieve.learn.classifiers.perceptron_kernel",
-    "ClusterFeatures": "flowsieve.learn.cluster_features",
-    "Candidates": "flowsieve.methods.perceptron_kernel",
-    "PerceptronKernelModel": "flowsieve.methods.perceptron_kernel",
-    "SOMNetworkClassifier": "flowsieve.learn.classifiers.som_network",
-    "Symbols": "flowsieve.methods.som_network",
-    "SomNetworkModel": "flowsieve.methods.som_network",
-    "MapModel": "flowsieve.methods.som_network",
-    "DensityPeaks": "flowsieve.learn.clustering.density_peaks",
+from dataclasses import dataclass, fields
+from importlib import import_module
+from typing import Any
+
+import msgspec
+
+# fmt: off
+_DECLARED = {
+    "detector": ("detector.detector.FittedDetector",
+        "method family format label normal roles encoding model classes categories attacks_seen "
+        "threshold calibration baseline histograms fingerprints training"),
+    "summary": ("detector.detector.TrainingSummary",
+        "rows fitted_rows skipped_rows set_aside_share features ignored parameters seed "
+        "false_alarms expected_false_alarm_rate expected_false_alarms_per_day train_seconds "
+        "flowsieve_version headline warnings notes findings"),
+    "diagnostic": ("records.diagnostics.Diagnostic", "code values"),
+    "calibration": ("detector.threshold.Calibration", "scores held_out"),
+    "baseline": ("detector.baseline.Baseline",
+        "typical low high shares group_by group_of frequent seen"),
+    "histograms": ("detector.drift.Histograms", "edges shares"),
+    "encoding": ("features.encoding.Encoding", "features ngrams"),
+    "feature": ("features.encoding.Feature", "name meaning unit levels logged low span median"),
+    "ngrams": ("features.ngrams.NGrams", "source grams runs owners"),
+
+    "auto": ("methods.auto.AutoModel", "profile tail known unknown_class"),
+    "known-attacks": ("methods.auto.KnownAttacks", "trees tail namer named"),
+    "boosted-trees": ("learn.classifiers.boosting.BoostedTrees",
+        "parents features lows highs values outputs gains"),
+    "centres": ("learn.novelty.centres.Centres", "points weights categorical rises"),
+    "tail-probability": ("learn.novelty.tail.TailProbability", "knots"),
+
+    "svm-model": ("methods.svm.SvmModel", "encoding detector namer"),
+    "svc": ("learn.svm.classifier.HybridSVC",
+        "C gamma degree coef0 poly_gamma rbf_weight poly_weight tol class_weight n_features_in_ "
+        "classes_ class_weight_ gamma_ support_ support_vectors_ n_support_ dual_coef_ intercept_ "
+        "n_iter_ n_kernel_evaluations_"),
+
+    "rules-then-svm": ("methods.rules_svm.RulesThenSvm", "rules sureness svm svm_features"),
+    "rule": ("learn.classifiers.rules.Rule", "conditions label support precision"),
+    "condition": ("learn.classifiers.rules.Condition", "column operator value"),
+
+    "one-against-rest": ("methods.delete_one.OneAgainstRest", "svms columns"),
+    "one-network": ("methods.delete_one.OneNetwork", "encoding network"),
+    "network": ("learn.classifiers.network.NetworkClassifier",
+        "n_hidden max_iter patience validation_fraction random_state n_features_in_ classes_ "
+        "best_iter_ n_iter_ training_errors_ validation_errors_ gradient_norms_ coefs_ "
+        "intercepts_"),
+
+    "perceptron-kernel-model": ("methods.perceptron_kernel.PerceptronKernelModel",
+        "candidates kept ensemble"),
+    "candidates": ("methods.perceptron_kernel.Candidates", "encoding clusters"),
+    "cluster-features": ("learn.cluster_features.ClusterFeatures", "fuzzy peaks farthest"),
+    "fuzzy-c-means": ("learn.clustering.fuzzy.FuzzyCMeans",
+        "n_clusters max_iter tol m init random_state n_features_in_ n_iter_ cluster_centers_ "
+        "labels_"),
+    "density-peaks": ("learn.clustering.density_peaks.DensityPeaks",
+        "n_clusters cutoff n_features_in_ cutoff_ density_ delta_ labels_ points_ point_labels_ "
+        "cluster_centers_"),
+    "perceptron-kernel": ("learn.classifiers.perceptron_kernel.PerceptronKernelClassifier",
+        "n_hidden n_neighbors C gamma member_columns random_state n_features_in_ classes_ priors_ "
+        "member_columns_ members_ scales_"),
+    "nearest-vote": ("learn.classifiers.nearest_vote.NearestVote",
+        "n_neighbors n_features_in_ classes_ points_ counts_"),
+
+    "som-network-model": ("methods.som_network.SomNetworkModel", "symbols classifier"),
+    "map-model": ("methods.som_network.MapModel", "symbols som usual_distance"),
+    "symbols": ("methods.som_network.Symbols", "coding encoding probabilities"),
+    "conditional-probability": ("learn.conditional_probability.ConditionalProbabilityEncoder",
+        "smooth cv categorical_features random_state n_features_in_ classes_ categorical_ "
+        "categories_ probabilities_"),
+    "som-network": ("learn.classifiers.som_network.SOMNetworkClassifier",
+        "shape n_epochs n_hidden purity random_state n_jobs n_features_in_ classes_ map_ counts_ "
+        "networks_"),
+    "som": ("learn.clustering.som.SelfOrganizingMap",
+        "shape n_epochs neighborhood ordering_steps init random_state n_features_in_ n_iter_ "
+        "cluster_centers_ unit_positions_ labels_ hits_"),
 }
+# fmt: on
+
+
+@dataclass(frozen=True)
+class Kind:
+    path: str
+    """Of the class, which is imported only when a file holds it."""
+    attributes: dict[str, str]
+    """By their stored names."""
+
+    def to_state(self, instance: object) -> dict[str, Any]:
+        return {name: getattr(instance, attribute) for name, attribute in self.attributes.items()}
+
+    def from_state(self, state: dict[str, Any]) -> Any:
+        """Raises if a field is missing or unknown or, in a dataclass, of the wrong type."""
+        if state.keys() != self.attributes.keys():
+            raise ValueError(f"these are not the fields of {self.path}")
+        module, _, name = self.path.rpartition(".")
+        cls = getattr(import_module(module), name)
+        values = {self.attributes[name]: value for name, value in state.items()}
+        if not hasattr(cls, "get_params"):
+            return msgspec.convert(values, cls)
+        estimator = cls()  # Parameters that came after the file keep their defaults.
+        vars(estimator).update(values)
+        return estimator
+
+
+KINDS = {
+    name: Kind(
+        f"flowsieve.{path}",
+        {field.partition("=")[0]: field.rpartition("=")[2] for field in declared.split()},
+    )
+    for name, (path, declared) in _DECLARED.items()
+}
+
+
+def kinds_for(classes: tuple[type, ...]) -> dict[str, Kind]:
+    """`KINDS`, and the dataclasses in a method's `stored`, under their own names."""
+    own = {
+        cls.__name__: Kind(path_of(cls), {field.name: field.name for field in fields(cls)})
+        for cls in classes
+    }
+    return own | KINDS
+
+
+def path_of(cls: type) -> str:
+    return f"{cls.__module__}.{cls.__name__}"

@@ -7,56 +7,86 @@ import math
 import os
 import zipfile
 import zlib
-from importlib import import_module
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 import numpy as np
 
-from flowsieve.detector.kinds import KINDS
+from flowsieve.detector.detector import FittedDetector
+from flowsieve.detector.kinds import Kind, kinds_for, path_of
+from flowsieve.detector.migrations import Build, from_format_1
+from flowsieve.detector.trial import try_out
+from flowsieve.methods.registry import METHODS, find_method
 from flowsieve.records.errors import InputError
-from flowsieve.runtime.files import write_whole
+from flowsieve.records.outputs import write_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, CHECKSUM = "manifest.json", "sha256"
 MAX_UNPACKED_BYTES = 2**30
 MAX_MANIFEST_BYTES = 2**26
 
 _ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError)
-_CONTENT_FAULTS = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 
 
-def write_model(model: object, path: str | os.PathLike[str]) -> None:
+class _Header(msgspec.Struct):
+    """What the manifests of all formats share."""
+
+    format: Literal["flowsieve-model"]
+    version: int
+
+
+def save_model(detector: FittedDetector, path: str | os.PathLike[str]) -> None:
+    """Raises InputError if `path` holds something other than a model, or past the size limits."""
     members: dict[str, bytes] = {}
+    kinds = {kind.path: (name, kind) for name, kind in _kinds(detector.method, path).items()}
     manifest = {
         "format": "flowsieve-model",
         "version": FORMAT_VERSION,
-        "model": _pack(model, members),
+        "model": _pack(detector, kinds, members),
     }
     members = {MANIFEST: json.dumps(manifest, allow_nan=False).encode(), **members}
     _check_sizes(path, {name: len(content) for name, content in members.items()})
     members[CHECKSUM] = _checksum(members)
-    with write_whole(path) as stream, zipfile.ZipFile(stream, "w") as archive:
+    with write_output(path, "model") as stream, zipfile.ZipFile(stream, "w") as archive:
         for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 1)
 
 
-def read_model(path: str | os.PathLike[str]) -> Any:
+def load_model(path: str | os.PathLike[str]) -> FittedDetector:
+    """Of any format so far. Raises InputError for a file that is damaged, newer or no model."""
     members = _read_members(Path(path))
+    fault = "its manifest or arrays make no sense"
     try:
         manifest = json.loads(members[MANIFEST])
-        if (version := manifest["version"]) > FORMAT_VERSION:
+        if (version := msgspec.convert(manifest, _Header).version) > FORMAT_VERSION:
             raise InputError(
                 f"{path} is a model of format {version}, newer than the {FORMAT_VERSION} that this "
                 "flowsieve reads. Upgrade flowsieve."
             )
         if members.pop(CHECKSUM, None) != _checksum(members):
             raise damaged(path, "it was edited: its checksum does not match")
-        return _unpack(manifest["model"], members)
-    except InputError:
+        kinds = _kinds(manifest["model"]["fields"]["method"], path)
+
+        def build(kind: str, state: dict[str, Any]) -> Any:
+            return kinds[kind].from_state(state)
+
+        migrated = partial(from_format_1, build) if version == 1 else build
+        detector: FittedDetector = _unpack(manifest["model"], migrated, members)
+        fault = "its parts do not fit together"
+        try_out(detector)
+    except (InputError, ImportError, OSError):  # The last two are no fault of the file's.
         raise
-    except (*_CONTENT_FAULTS, RecursionError, MemoryError, EOFError) as error:
-        raise damaged(path, "its manifest or arrays make no sense") from error
+    except Exception as error:  # Edited content can fail in any way.
+        raise damaged(path, fault) from error
+    return detector
+
+
+def _kinds(method: str, path: str | os.PathLike[str]) -> dict[str, Kind]:
+    if method not in METHODS:
+        raise InputError(f"{path} needs a method that this flowsieve lacks. Upgrade flowsieve.")
+    return kinds_for(find_method(method).stored)
 
 
 def damaged(path: str | os.PathLike[str], why: str) -> InputError:
@@ -105,21 +135,21 @@ def _checksum(members: dict[str, bytes]) -> bytes:
     return digest.hexdigest().encode()
 
 
-def _pack(value: Any, members: dict[str, bytes]) -> Any:
+def _pack(value: Any, kinds: dict[str, tuple[str, Kind]], members: dict[str, bytes]) -> Any:
     """JSON values stand for themselves; everything else becomes an object that names its kind."""
     match value:
         case np.generic():
-            return _pack(value.item(), members)
+            return _pack(value.item(), kinds, members)
         case float() if not math.isfinite(value):
             return {"float": str(value)}
         case None | bool() | int() | float() | str():
             return value
         case list():
-            return [_pack(item, members) for item in value]
+            return [_pack(item, kinds, members) for item in value]
         case tuple():
-            return {"tuple": _pack(list(value), members)}
+            return {"tuple": _pack(list(value), kinds, members)}
         case dict():
-            return {"dict": [_pack([key, item], members) for key, item in value.items()]}
+            return {"dict": [_pack([key, item], kinds, members) for key, item in value.items()]}
         case np.ndarray():
             name, content = f"{len(members)}.npy", io.BytesIO()
             np.save(
@@ -127,32 +157,29 @@ def _pack(value: Any, members: dict[str, bytes]) -> Any:
             )
             members[name] = content.getvalue()
             return {"array": name}
-    kind = type(value).__name__
-    if KINDS.get(kind) != type(value).__module__:
-        raise TypeError(f"a model file cannot hold a {kind}; see flowsieve.detector.kinds")
-    public = {name: item for name, item in vars(value).items() if not name.startswith("_")}
-    return {"kind": kind, "fields": {name: _pack(item, members) for name, item in public.items()}}
+    for cls in type(value).__mro__:
+        if path_of(cls) in kinds:
+            name, kind = kinds[path_of(cls)]
+            state = kind.to_state(value).items()
+            return {"kind": name, "fields": {key: _pack(v, kinds, members) for key, v in state}}
+    raise TypeError(f"a model file cannot hold a {type(value)}; see flowsieve.detector.kinds")
 
 
-def _unpack(packed: Any, members: dict[str, bytes]) -> Any:
+def _unpack(packed: Any, build: Build, members: dict[str, bytes]) -> Any:
     match packed:
         case list():
-            return [_unpack(item, members) for item in packed]
+            return [_unpack(item, build, members) for item in packed]
         case {"float": str(text)}:
             return float(text)
         case {"tuple": list(items)}:
-            return tuple(_unpack(items, members))
+            return tuple(_unpack(items, build, members))
         case {"dict": list(pairs)}:
-            return dict(_unpack(pairs, members))
+            return dict(_unpack(pairs, build, members))
         case {"array": str(name)}:
             # Each array is used once, so a manifest cannot multiply the file's size.
             return np.lib.format.read_array(io.BytesIO(members.pop(name)), allow_pickle=False)
         case {"kind": str(kind), "fields": dict(fields)}:
-            instance = object.__new__(getattr(import_module(KINDS[kind]), kind))
-            if any(name.startswith("_") for name in fields):
-                raise ValueError("a private attribute")
-            vars(instance).update({name: _unpack(item, members) for name, item in fields.items()})
-            return instance
+            return build(kind, {key: _unpack(v, build, members) for key, v in fields.items()})
         case dict():
             raise ValueError("an object of no known kind")
     return packed

@@ -8,12 +8,14 @@ from flowsieve.detector.sample import Sample, draw_sample
 from flowsieve.features.windows.stream import WindowStream
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import as_batches
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import meaning, name_key
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Schema
 from flowsieve.validation.audit import leaking_columns
-from flowsieve.validation.result import Exhibit
+
+SKIPPED_NAMED = 3
 
 
 def prepare(
@@ -80,20 +82,18 @@ def check_same_normal(normal: tuple[str, ...], test: Records) -> None:
         )
 
 
-def ignored_exhibit(schema: Schema) -> Exhibit:
-    columns = {"column": list(schema.ignored), "why": list(schema.ignored.values())}
-    return Exhibit("ignored", "Columns that are not learned from", columns)
-
-
-def reading_warnings(records: Records, skipped: int) -> list[str]:
+def reading_diagnostics(records: Records, skipped: int) -> list[Diagnostic]:
     """What a user should hear about damaged rows and about whatever else the reader counted."""
-    warnings = [f"{what}: {count:,}" for what, count in records.counts.items() if count]
-    if skipped:
-        examples = "; ".join(
-            f"{file}, {f'line {line:,}' if line else f'row {row:,}'}: {reason.rstrip('.')}"
-            for file, row, line, reason in records.skipped.head(3).iter_rows()
-        )
-        warnings.insert(
-            0, f"Skipped {skipped:,} damaged {'rows' if skipped > 1 else 'row'}. {examples}."
-        )
-    return warnings
+    examples = [list(row) for row in records.skipped.head(SKIPPED_NAMED).iter_rows()]
+    damaged = [Diagnostic("training.skipped", {"count": skipped, "examples": examples})]
+    return (damaged if skipped else []) + [
+        Diagnostic("training.counted", {"what": what, "count": count})
+        for what, count in records.counts.items()
+        if count
+    ]
+
+
+def __getattr__(name: str) -> object:  # Until its users have moved.
+    if name not in ("reading_warnings", "ignored_exhibit"):
+        raise AttributeError(name)
+    return getattr(__import__("flowsieve.detector.screening", fromlist=[name]), name)

@@ -1,150 +1,145 @@
-"""Putting a feature's value into an analyst's words, beside what is usual."""
+"""Reasons as data: a feature, its value and what is usual. `views.reasons` words them."""
 
-import math
 import re
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from flowsieve.features.encoding import Encoding, Feature
+from flowsieve.detector.attribution import NONE
+from flowsieve.detector.baseline import PORT, RARE, Baseline
+from flowsieve.features.encoding import Encoding, as_symbols
+from flowsieve.records.connections import ICMP4_COUNTERPARTS, ICMP6_COUNTERPARTS
+from flowsieve.records.diagnostics import Diagnostic
 
-_PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
+PLACEHOLDER = re.compile(r"\{([\w.]+)\}")
+"""In a feature's meaning, a column of the record: "connections to {id.resp_h}"."""
+EXACT_BELOW = 10_000
+"""Other numbers keep three digits, so that many records share one reason."""
 
 
 @dataclass(frozen=True)
-class Usual:
-    """Normal training traffic, in coded values."""
+class Reasons:
+    """The reasons of many records. Each is held once, however many records have it."""
 
-    typical: np.ndarray
-    """Each number's median and each category's commonest code."""
-    low: np.ndarray
-    high: np.ndarray
-    """98% of values lie between these."""
-    shares: list[np.ndarray]
-    """For a category, the share of each code."""
+    distinct: list[Diagnostic]
+    index: np.ndarray
+    """A row per record of positions in `distinct`, the weightiest first, padded with NONE."""
+    context: pl.DataFrame
+    """For each record, the columns that the features' meanings name, as text."""
 
-    @classmethod
-    def fit(cls, normal: np.ndarray, encoding: Encoding) -> "Usual":
-        low, typical, high = np.quantile(normal, [0.01, 0.5, 0.99], axis=0, method="nearest")
-        shares = [np.zeros(0) for _ in encoding.features]
-        for at, feature in enumerate(encoding.features):
-            if feature.levels is not None:
-                counts = np.bincount(normal[:, at].astype(int), minlength=len(feature.levels) + 1)
-                shares[at], typical[at] = counts / len(normal), counts.argmax()
-        return cls(typical.copy(), low.copy(), high.copy(), shares)
-
-
-def word_reasons(
-    culprits: np.ndarray, matrix: np.ndarray, table: pl.DataFrame, encoding: Encoding, usual: Usual
-) -> pl.Series:
-    """A list of phrases per row, from the features in `culprits`; negative entries are padding."""
-    phrases: list[str | None] = [None]
-    positions = np.zeros(culprits.shape, np.int64)
-    needing: dict[str, list[int]] = defaultdict(list)
-    for at in np.unique(culprits[culprits >= 0]):
-        feature, (rows, slots) = encoding.features[at], np.nonzero(culprits == at)
-        worded, which = _phrases(feature, at, matrix[rows, at], table, rows, usual)
-        positions[rows, slots] = len(phrases) + which
-        phrases += worded
-        for name in _PLACEHOLDER.findall(feature.meaning):
-            needing[name].append(at)
-    stock = pl.Series(phrases, dtype=pl.String)
-    in_order = [pl.lit(stock.gather(slot)) for slot in positions.T]
-    for name in filter(table.columns.__contains__, needing):
-        mark, value = f"{{{name}}}", pl.col(name).cast(pl.String).fill_null("-")
-        for slot, needs in enumerate(np.isin(culprits, needing[name]).T):
-            # Other phrases may quote a log's text, which must stay as it is.
-            filler = pl.when(pl.lit(pl.Series(needs))).then(value).otherwise(pl.lit(mark))
-            in_order[slot] = in_order[slot].str.replace(mark, filler, literal=True)
-    return table.select(reasons=pl.concat_list(in_order).list.drop_nulls()).to_series()
+    def per_row(self) -> list[list[Diagnostic]]:
+        contexts = self.context.to_dicts() or [{}] * len(self.index)
+        return [
+            [
+                Diagnostic(self.distinct[at].code, {**self.distinct[at].values, "context": context})
+                for at in row
+                if at != NONE
+            ]
+            for row, context in zip(self.index.tolist(), contexts, strict=True)
+        ]
 
 
-def _phrases(
-    feature: Feature,
-    at: int,
-    coded: np.ndarray,
+def explain(
+    features: np.ndarray,
+    matrix: np.ndarray,
     table: pl.DataFrame,
-    rows: np.ndarray,
-    usual: Usual,
-) -> tuple[list[str], np.ndarray]:
-    """A phrase for each distinct value, however many rows have it, and which one each row gets."""
-    if feature.name in table.columns:
-        raw = table[feature.name].gather(rows)
-    else:
-        raw = pl.Series([feature.decode(value) for value in coded])
-    meaning = feature.meaning or feature.name
-    missing = f"{meaning} missing"
-    if feature.levels is None:
-        values, which = np.unique(_rounded(raw), return_inverse=True)
-        word = _number_wording(feature, meaning, at, usual)
-        return [missing if math.isnan(value) else word(value) for value in values.tolist()], which
-    ranks = raw.rank("dense").fill_null(0).to_numpy()
-    _, examples, which = np.unique(ranks, return_index=True, return_inverse=True)
-    return [
-        missing
-        if value is None
-        else _category_phrase(feature, meaning, value, code, usual.shares[at])
-        for value, code in zip(raw.gather(examples), coded[examples].astype(int), strict=True)
-    ], which
-
-
-def _rounded(values: pl.Series) -> np.ndarray:
-    """To three significant digits, except for small whole numbers."""
-    value = pl.first().cast(pl.Float64)
-    is_exact = (value.abs() < 1e4) & (value % 1 == 0)
-    shown = pl.when(is_exact).then(value).otherwise(value.round_sig_figs(3))
-    return values.to_frame().select(shown).to_series().to_numpy()
-
-
-def _number_wording(
-    feature: Feature, meaning: str, at: int, usual: Usual
-) -> Callable[[float], str]:
-    bounds = [feature.decode(row[at]) for row in (usual.low, usual.typical, usual.high)]
-    low, _, high = bounds
-    least, typical, most = (amount(bound, feature.unit) for bound in bounds)
-    leads = feature.meaning and (feature.unit == "count" or meaning.startswith("of "))
-    singular = re.sub(r"^(\w+)s\b", r"\1", meaning)
-
-    def word(value: float) -> str:
-        shown = amount(value, feature.unit)
-        if value > high and shown != most:
-            contrast = f"usually {'at most ' * (low < high)}{most}"
-        elif value < low and shown != least:
-            contrast = f"usually {'at least ' * (low < high)}{least}"
+    encoding: Encoding,
+    baseline: Baseline,
+) -> Reasons:
+    """The reasons for these records, from the `features` that attribution chose for each."""
+    distinct: list[Diagnostic] = []
+    index, groups, icmp = np.full(features.shape, NONE), baseline.groups(matrix), _icmp(table)
+    for at in np.flatnonzero(np.bincount(features[features != NONE])).tolist():
+        feature, (rows, slots) = encoding.features[at], np.nonzero(features == at)
+        coded = matrix[rows, at]
+        if feature.name in table.columns:
+            raw = table[feature.name].gather(rows)
         else:
-            contrast = f"typically {typical}"
-        if leads:
-            return f"{shown} {singular if shown == '1' else meaning} ({contrast})"
-        return f"{meaning}: {shown} ({contrast})"
+            raw = pl.Series([feature.decode(value) for value in coded])
+        # What is unusual anywhere needs no peers; nor does a category that they find ordinary.
+        with_peers = ~baseline.is_unusual(at, coded, 0)
+        if feature.levels is not None:
+            with_peers &= baseline.is_unusual(at, coded, groups[rows])
+        cases = icmp[rows].with_columns(
+            value=_rounded(raw) if feature.levels is None else as_symbols(raw),
+            group=groups[rows] * with_peers,
+            is_first=(slots == 0) & (feature.levels is not None),
+        )
+        numbered = cases.with_row_index().select(pl.col("index").min().over(cases.columns))
+        first = numbered.to_series().to_numpy()
+        is_example = first == np.arange(len(first))
+        index[rows, slots] = len(distinct) + is_example.cumsum()[first] - 1
+        distinct += _diagnostics(cases.filter(is_example), at, encoding, baseline)
+    named = {name for each in encoding.features for name in PLACEHOLDER.findall(each.meaning)}
+    context = table.select(sorted(named.intersection(table.columns))).cast(pl.String)
+    return Reasons(distinct, index, context.fill_null("-"))
 
-    return word
+
+def _diagnostics(
+    cases: pl.DataFrame, at: int, encoding: Encoding, baseline: Baseline
+) -> Iterator[Diagnostic]:
+    feature = encoding.features[at]
+
+    @cache
+    def usual(group: int) -> dict[str, Any]:
+        values: dict[str, Any] = {"feature": feature.name, "meaning": feature.meaning}
+        if group and baseline.group_by is not None:
+            by = encoding.features[baseline.group_by]
+            values["among"] = [by.name, by.decode((baseline.group_of == group).argmax())]
+        if feature.levels is None:
+            bounds = (baseline.low, baseline.typical, baseline.high)
+            values["usual"] = [feature.decode(bound[group, at]) for bound in bounds]
+            values["unit"] = feature.unit
+        return values
+
+    for kind, code, value, group, is_first in cases.iter_rows():
+        values = {**usual(group), "value": value}
+        if kind is not None or code is not None:
+            values["icmp"] = [kind, code]
+        name = "number"
+        if value is None:
+            name = "missing"
+        elif feature.levels is not None:
+            share = baseline.frequent[feature.name].get(value, 0.0)
+            name, values["share"] = "rare", 0.0 if group else share
+            if not group and share >= RARE:
+                name = "combination" if is_first else "common"
+            elif baseline.is_new(feature.name, value):
+                name = "never_seen"
+        yield Diagnostic(f"training.{name}", values)
 
 
-def _category_phrase(
-    feature: Feature, meaning: str, value: object, code: int, shares: np.ndarray
-) -> str:
-    if shares[code] == 0:
-        return f"{meaning} {value} (never seen in normal traffic)"
-    if code == len(feature.levels or ()) or shares[code] < 0.001:
-        return f"{meaning} {value} (rare in normal traffic)"
-    return f"{meaning} {value} ({amount(shares[code], 'share')} of normal traffic)"
+def _icmp(table: pl.DataFrame) -> pl.DataFrame:
+    """Each record's ICMP type and code, which connection logs keep in their port columns.
+
+    Both are null for other protocols. So is the code of a type that has a counterpart, as an echo
+    has its reply, since the counterpart takes its place.
+    """
+    if not {"proto", "id.orig_p", PORT}.issubset(table.columns):
+        return pl.select(type=pl.repeat(None, len(table), dtype=pl.Int32), code=None)
+    is_icmp = pl.col("proto").cast(pl.String).str.contains("icmp", literal=True)
+    kind, code = (pl.col(name).cast(pl.Int32, strict=False) for name in ("id.orig_p", PORT))
+    counterpart = kind.replace_strict(ICMP4_COUNTERPARTS | ICMP6_COUNTERPARTS, default=None)
+    return table.select(
+        type=pl.when(is_icmp).then(kind),
+        code=pl.when(is_icmp & counterpart.ne_missing(code)).then(code),
+    )
 
 
-@lru_cache(2**15)
-def amount(value: float, unit: str = "") -> str:
-    """A number as people say it."""
-    if abs(value) < 1e-7:  # What decoding leaves of a zero.
-        value = 0.0
-    if unit == "share":
-        return f"{value:.1%}" if 0 < value < 0.01 else f"{value:.0%}"
-    steps = {
-        "bytes": ((1e9, " GB"), (1e6, " MB"), (1e3, " kB"), (1, " bytes")),
-        "seconds": ((3600, " h"), (60, " min"), (1, " s")),
-    }.get(unit, ((1, ""),))
-    size, suffix = next((step for step in steps if abs(value) >= step[0]), steps[-1])
-    value /= size
-    return f"{value:,.0f}{suffix}" if 100 <= abs(value) < 1e15 else f"{value:.3g}{suffix}"
+def _rounded(values: pl.Series) -> pl.Series:
+    """JSON has no infinity, so the largest number stands for it."""
+    largest = np.finfo(float).max
+    value = pl.first().cast(pl.Float64).fill_nan(None)
+    is_exact = (value.abs() < EXACT_BELOW) & (value % 1 == 0)
+    shown = pl.when(is_exact).then(value).otherwise(value.round_sig_figs(3))
+    return values.to_frame().select(shown.clip(-largest, largest)).to_series()
+
+
+def __getattr__(name: str) -> object:  # Until its users have moved.
+    if name not in ("amount",):
+        raise AttributeError(name)
+    return getattr(__import__("flowsieve.views.amounts", fromlist=[name]), name)

@@ -10,9 +10,11 @@ import polars as pl
 from flowsieve.records.records import Records, join_batches
 
 SKIPPED_KEPT = 1_000
+SLACK = 1.5
+"""The sample grows to this many times its size before it is thinned, since thinning copies it."""
 
 Part = tuple[Records, np.ndarray]
-"""Some rows, and the lots that they drew."""
+"""Some rows, and their reservoir keys."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Sample:
 def draw_sample(batches: Iterable[Records], most: int | None, seed: int = 0) -> Sample:
     """Keep at most `most` rows, thinning only the commonest labels.
 
-    Every row draws a lot and the lowest lots stay, so batch cuts do not change the sample.
+    Every row draws a random key and the lowest keys stay, so batch cuts do not change the sample.
     """
     random = np.random.default_rng(seed)
     labels: Counter[str | None] = Counter()
@@ -44,7 +46,7 @@ def draw_sample(batches: Iterable[Records], most: int | None, seed: int = 0) -> 
         skipped += len(batch.skipped)
         # Cutoffs only ever fall, so a row above one can go at once.
         parts.append(_thinned((listed, random.random(len(batch))), cutoffs))
-        if most and sum(len(lots) for _, lots in parts) > 1.5 * most:
+        if most and sum(len(keys) for _, keys in parts) > SLACK * most:
             cutoffs |= _thin(parts, _quota(labels, most))
     if most and labels.total() > most:
         _thin(parts, _quota(labels, most))
@@ -63,11 +65,11 @@ def _quota(labels: Counter[str | None], most: int) -> int:
 
 
 def _thin(parts: list[Part], quota: int) -> dict[str | None, float]:
-    """In place, to hold one copy. Gives the highest lot that stays of each label thinned."""
+    """In place, to hold one copy. Gives the highest key that stays of each thinned label."""
     labels = pl.concat([records.meta["label"] for records, _ in parts])
-    lots = np.concatenate([lots for _, lots in parts])
+    keys = np.concatenate([keys for _, keys in parts])
     cutoffs = {
-        label: np.partition(lots[labels.eq_missing(label).to_numpy()], quota - 1)[quota - 1]
+        label: np.partition(keys[labels.eq_missing(label).to_numpy()], quota - 1)[quota - 1]
         for label, count in labels.value_counts().iter_rows()
         if count > quota
     }
@@ -77,8 +79,8 @@ def _thin(parts: list[Part], quota: int) -> dict[str | None, float]:
 
 
 def _thinned(part: Part, cutoffs: dict[str | None, float]) -> Part:
-    records, lots = part
-    kept = np.ones(len(lots), bool)
+    records, keys = part
+    kept = np.ones(len(keys), bool)
     for label, cutoff in cutoffs.items():
-        kept &= records.meta["label"].ne_missing(label).to_numpy() | (lots <= cutoff)
-    return part if kept.all() else (records.take(kept), lots[kept])
+        kept &= records.meta["label"].ne_missing(label).to_numpy() | (keys <= cutoff)
+    return part if kept.all() else (records.take(kept), keys[kept])

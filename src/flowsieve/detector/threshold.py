@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
+
+TOLERANCE = 1.5
+"""Chance alone should carry the false alarms past this many budgets in about 1 training of 40."""
+TAIL_SHARE = 0.1
+"""The highest scores, from which the tail is extrapolated when there are too few to rank."""
 
 
 @dataclass(frozen=True)
@@ -20,27 +26,29 @@ class Calibration:
         return cls(-np.sort(-scores), held_out)
 
     def threshold(self, false_alarms: float) -> float:
-        """A new normal record exceeds the k-th highest of n scores with chance k / (n + 1)."""
+        """A new normal record exceeds the k-th highest of n scores with chance k / (n + 1).
+
+        That holds on average. So that it nearly holds each time, k also stays two standard
+        deviations under the count that `TOLERANCE` allows: for a Poisson count of mean m, that is
+        (sqrt(m) - 1) ** 2. Under m = 4 no rank is safe, and the tail is taken to be exponential.
+        """
         check_budget(false_alarms)
-        rank = int(false_alarms * (len(self.scores) + 1) + 1e-9)
-        return float(self.scores[max(rank, 1) - 1])
+        count = len(self.scores)
+        if (allowed := TOLERANCE * false_alarms * count) < 4:
+            tail = self.scores[: math.ceil(TAIL_SHARE * count) + 1]
+            return float(tail[0] + (tail.mean() - tail[-1]) * math.log(4 / allowed))
+        rank = min(false_alarms * (count + 1), (math.sqrt(allowed) - 1) ** 2, count)
+        return float(self.scores[int(rank + 1e-9) - 1])
 
     def expected_rate(self, threshold: float) -> float:
         return float((np.sum(self.scores > threshold) + 1) / (len(self.scores) + 1))
 
-    def caveats(self, false_alarms: float) -> list[str]:
-        needed = math.ceil(1 / false_alarms) - 1
+    def caveats(self, false_alarms: float) -> list[Diagnostic]:
         if not self.held_out:
-            return [
-                "The threshold was set on the training records themselves, so expect more false "
-                "alarms than asked for. Train with --false-alarms, on enough records to spare some."
-            ]
-        if len(self.scores) < needed:
-            return [
-                f"Too few records to support {false_alarms:.3%} false alarms: {len(self.scores):,} "
-                f"normal ones were held out, and it takes {needed:,}. Train on more traffic."
-            ]
-        return []
+            return [Diagnostic("training.in_sample")]
+        needed = math.ceil(4 / (TOLERANCE * false_alarms))
+        values = {"false_alarms": false_alarms, "count": len(self.scores), "needed": needed}
+        return [Diagnostic("training.too_few", values)] if len(self.scores) < needed else []
 
 
 def check_budget(false_alarms: float) -> None:

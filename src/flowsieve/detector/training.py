@@ -1,4 +1,4 @@
-"""`train`: from records to a detector."""
+"""From records to a detector."""
 
 import time
 from collections.abc import Collection, Iterable
@@ -8,76 +8,82 @@ from typing import Any, Literal
 
 import numpy as np
 
-from flowsieve.detector.detector import Detector
-from flowsieve.detector.drift import Spread
-from flowsieve.detector.preparation import ignored_exhibit, labelled_rows, prepare, reading_warnings
-from flowsieve.detector.reasons import Usual, amount
+from flowsieve.detector import fingerprints
+from flowsieve.detector.baseline import MAX_ROWS, Baseline, SeenValues
+from flowsieve.detector.detector import FittedDetector, TrainingSummary
+from flowsieve.detector.drift import Histograms
+from flowsieve.detector.preparation import labelled_rows, prepare, reading_diagnostics
 from flowsieve.detector.sample import Sample
 from flowsieve.detector.threshold import Calibration, check_budget
 from flowsieve.methods.contract import Method, TrainingSet, score_in_blocks
 from flowsieve.methods.registry import find_method
 from flowsieve.methods.settings import make_settings
+from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.reading import as_batches
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.runtime.progress import announce
-from flowsieve.validation.audit import audit
-from flowsieve.validation.result import Exhibit
+from flowsieve.validation.audit import Audit
 from flowsieve.validation.splits import Splitter
 
 Classes = Literal["binary", "category"]
 
-HELD_OUT_SHARE = 0.25
+MIN_ROWS = 30
+"""With fewer, even the highest score of normal records is passed by 3% of the next ones."""
 SAMPLE_ROWS = 500_000
-"""The most rows that a method which needs no labels is fitted on."""
-PROFILE_ROWS = 50_000
+"""The most rows that a method which needs no labels is fitted on. It bounds the memory."""
+HELD_OUT_SHARE = 0.25
+"""Of the normal records, to set the threshold on, for a method that is not cross-fitted."""
 IN_SAMPLE_ROWS = 10_000
+"""Scored when none is held out, so that the threshold can still be moved."""
+MIN_SPAN = 60
+"""Seconds of traffic. Fewer say nothing about a day."""
 
 
-def train(
+def train_detector(
     records: Records | Iterable[Records],
     method: str = "auto",
-    *,
-    classes: Classes = "binary",
+    classes: str = "binary",
     false_alarms: float | None = None,
     seed: int = 0,
     include: Collection[str] = (),
     exclude: Collection[str] = (),
-    **settings: Any,
-) -> Detector:
-    """Select features and fit a detector. Further keywords are the method's own parameters."""
-    started = time.perf_counter()
-    recipe = check_settings(method, settings)
+    settings: dict[str, Any] | None = None,
+) -> FittedDetector:
+    """Read, audit and fit. Raises InputError for records or settings that cannot be used."""
+    started, recipe, seen = time.perf_counter(), find_method(method), SeenValues()
+    make_settings(recipe.settings, settings or {})  # A misspelling is refused before the long part.
     announce("Reading records")
-    sample = prepare(records, include, exclude, None if recipe.needs_labels else SAMPLE_ROWS, seed)
+    batches = map(seen.add, as_batches(records, ReadOptions()))
+    most_rows = None if recipe.needs_labels else SAMPLE_ROWS
+    sample = prepare(batches, include, exclude, most_rows, seed)
+    _check_enough(sample, recipe)
     announce("Looking for leaks")
-    doubts = [*reading_warnings(sample.records, sample.skipped), *audit(sample.records)]
-    detector = fit_detector(sample.records, method, recipe, classes, false_alarms, seed, settings)
-    training = {
-        **detector.training,
-        **_expectation(detector, sample),
-        "rows": sample.rows,
-        "skipped_rows": sample.skipped,
-        "ignored": sample.records.schema.ignored,
-        "warnings": [*doubts, *detector.training["warnings"]],
-        "train_seconds": time.perf_counter() - started,
-        "flowsieve_version": version("flowsieve"),
-    }
-    if sample.rows > len(sample.records):
-        training["notes"].append(
-            f"Of {sample.rows:,} records, a sample of {len(sample.records):,} spread over the "
-            "whole input was used. Window features saw every record."
-        )
-    training["finding"] = _finding(detector, training)
-    shown = detector.exhibits or (_features(detector),)
-    exhibits = (*shown, ignored_exhibit(sample.records.schema), _parameters(training))
-    return replace(detector, training=training, exhibits=exhibits)
+    doubts = reading_diagnostics(sample.records, sample.skipped)
+    doubts += Audit.of(sample.records).diagnostics()
+    detector = _fit(sample, method, recipe, classes, false_alarms, seed, settings or {})
+    training = replace(
+        detector.training,
+        warnings=[*doubts, *detector.training.warnings],
+        train_seconds=time.perf_counter() - started,
+    )
+    baseline = replace(detector.baseline, seen=seen.checksums(detector.features))
+    return replace(detector, training=training, baseline=baseline)
 
 
-def check_settings(method: str, settings: dict[str, Any]) -> Method:
-    """The named method. A misspelling is refused here, before the long part."""
-    recipe = find_method(method)
-    make_settings(recipe.settings, settings)
-    return recipe
+def fit_detector(
+    records: Records,
+    name: str,
+    method: Method,
+    classes: str = "binary",
+    false_alarms: float | None = None,
+    seed: int = 0,
+    settings: dict[str, Any] | None = None,
+) -> FittedDetector:
+    """Fit on records that have been through `prepare`, however few."""
+    sample = Sample(records, dict(records.meta["label"].value_counts().iter_rows()), 0)
+    return _fit(sample, name, method, classes, false_alarms, seed, settings or {})
 
 
 def check_classes(classes: str) -> None:
@@ -85,163 +91,169 @@ def check_classes(classes: str) -> None:
         raise InputError(f'--classes is binary or category, not "{classes}".')
 
 
-def fit_detector(
-    records: Records,
+def _check_enough(sample: Sample, method: Method) -> None:
+    labelled = sample.rows - sample.labels.get(None, 0)
+    rows, kind = (labelled, "labelled ") if method.needs_labels and labelled else (sample.rows, "")
+    if rows < MIN_ROWS:
+        raise InputError(
+            f"Too few records to train on: {rows} {kind}{'record' if rows == 1 else 'records'}, "
+            f"and it takes at least {MIN_ROWS}. `flowsieve inspect` shows how a file was read."
+        )
+
+
+def _fit(
+    sample: Sample,
     name: str,
     method: Method,
-    classes: Classes = "binary",
-    false_alarms: float | None = None,
-    seed: int = 0,
-    settings: dict[str, Any] | None = None,
-) -> Detector:
-    """Fit on records that have been through `prepare`."""
+    classes: str,
+    budget: float | None,
+    seed: int,
+    given: dict[str, Any],
+) -> FittedDetector:
     check_classes(classes)
-    budget = method.false_alarms if false_alarms is None else false_alarms
+    settings = make_settings(method.settings, given)
+    usable, notes = _usable_rows(sample, name, method)
+    if budget is None:
+        budget = method.false_alarms
+    if budget is None and not usable.is_attack.any():
+        budget = method.unlabelled_false_alarms
     if budget is not None:
         check_budget(budget)
-    chosen = make_settings(method.settings, settings or {})
-    records, notes = _usable_rows(records, name, method)
-    usable = len(records)
-    records, doubts = _without_suspects(records, method, chosen, seed)
-    fitting, held = (records, None) if budget is None else _hold_out(records, seed, notes)
-    rows = TrainingSet.of(fitting, categories=classes == "category")
-    fitted = method.fit(rows, chosen, seed)
+    aside = np.zeros(len(usable), bool)
+    if method.suspects is not None and not usable.is_labelled.all():
+        announce("Looking for attacks among the unlabelled records")
+        aside = method.suspects(usable, settings, seed)
+    records = usable.take(~aside) if aside.any() else usable
+    is_normal = ~records.is_attack
+    held = np.zeros(len(records), bool)
+    if budget is not None and not method.cross_fitted:
+        held = _held_out(records, seed)
+    rows = TrainingSet.of(records.take(~held) if held.any() else records, classes == "category")
+    fitted = method.fit(rows, settings, seed)
 
     announce("Setting the threshold")
-    encoding = rows.encoding.subset(fitted.features)
-    drawn = np.random.default_rng(seed).permutation(len(rows))
-    profile = np.take(rows.matrix[drawn[:PROFILE_ROWS]], fitted.features, axis=1)
-    normal = np.take(
-        rows.matrix[drawn[rows.target[drawn] <= 0][:PROFILE_ROWS]], fitted.features, axis=1
+    encoding, random = rows.encoding.subset(fitted.features), np.random.default_rng(seed)
+
+    def scores(chosen: Records) -> np.ndarray:
+        return score_in_blocks(fitted.model, encoding.matrix(chosen.table)).score
+
+    def drawn(among: np.ndarray, most: int) -> np.ndarray:
+        return np.sort(random.permutation(np.flatnonzero(among))[:most])
+
+    if fitted.normal_scores is not None:
+        calibration, how = Calibration.of(fitted.normal_scores, True), "cross_fitted"
+    else:
+        chosen = held if held.any() else drawn(is_normal, IN_SAMPLE_ROWS)
+        calibration, how = (
+            Calibration.of(scores(records.take(chosen)), bool(held.any())),
+            "held_out",
+        )
+    if calibration.held_out:
+        split = {"count": len(calibration.scores), "split": rows.splitter.kind}
+        notes.append(Diagnostic(f"training.{how}", split))
+    threshold = 0.0 if budget is None else calibration.threshold(budget)
+    warnings = [] if budget is None else calibration.caveats(budget)
+    rate = calibration.expected_rate(threshold) if calibration.held_out else None
+    worst_rate = None
+    if aside.any():
+        flagged = scores(usable.take(aside)) > threshold
+        warnings.insert(0, _set_aside(usable, aside, flagged))
+        worst_rate = float(
+            ((rate or 0) * is_normal.sum() + flagged.sum()) / (~usable.is_attack).sum()
+        )
+    per_day = _per_day(rate, sample)
+    headline = {"method": name, "rows": sample.rows, "format": records.schema.format}
+    headline |= {"selected": len(encoding.features), "offered": len(rows.encoding.features)}
+    headline |= {"rate": rate, "per_day": per_day, "worst_rate": worst_rate}
+    training = TrainingSummary(
+        rows=sample.rows,
+        fitted_rows=len(rows),
+        skipped_rows=sample.skipped,
+        set_aside_share=float(aside.mean()),
+        features=rows.encoding.names,
+        ignored=records.schema.ignored,
+        parameters={**asdict(settings), **fitted.chosen},
+        seed=int(seed),
+        false_alarms=budget,
+        expected_false_alarm_rate=rate,
+        expected_false_alarms_per_day=per_day,
+        train_seconds=0.0,
+        flowsieve_version=version("flowsieve"),
+        headline=Diagnostic("training.trained", headline),
+        warnings=warnings,
+        notes=[*notes, *fitted.diagnostics],
+        findings=fitted.findings,
     )
-    benchmark = normal[:IN_SAMPLE_ROWS] if held is None else encoding.matrix(held.table)
-    calibration = Calibration.of(score_in_blocks(fitted.model, benchmark).score, held is not None)
-    training = {
-        "method": name,
-        "format": records.schema.format,
-        "label": records.schema.label,
-        "normal": list(records.schema.normal),
-        "fitted_rows": len(fitting),
-        "set_aside_share": 1 - len(records) / usable,
-        "classes": list(rows.classes),
-        "features": rows.encoding.names,
-        "parameters": {**asdict(chosen), **fitted.chosen},
-        "seed": seed,
-        "false_alarms": budget,
-        "notes": [*notes, *fitted.notes],
-        "warnings": doubts + ([] if budget is None else calibration.caveats(budget)),
-    }
-    return Detector(
+    profiled = rows.matrix[drawn(np.ones(len(rows)), MAX_ROWS)]
+    remembered = sample.records.take(drawn(np.ones(len(sample.records)), fingerprints.KEPT))
+    return FittedDetector(
         method=name,
         family=records.schema.family,
         format=records.schema.format,
+        label=records.schema.label,
+        normal=records.schema.normal,
+        roles=dict(records.schema.roles),
         encoding=encoding,
         model=fitted.model,
         classes=rows.classes,
         categories=classes == "category" and len(rows.classes) > 1,
-        attacks_seen=tuple(fitting.meta["label"].filter(fitting.is_attack).unique().sort()),
-        threshold=0.0 if budget is None else calibration.threshold(budget),
+        attacks_seen=tuple(records.meta["label"].filter(~is_normal).unique().sort()),
+        threshold=threshold,
         calibration=calibration,
-        usual=Usual.fit(normal, encoding),
-        spread=Spread.fit(profile, encoding),
+        baseline=Baseline.fit(
+            records.table.select(encoding.inputs).filter(is_normal), encoding, seed
+        ),
+        histograms=Histograms.fit(np.take(profiled, fitted.features, axis=1), encoding),
+        fingerprints=fingerprints.fingerprints(encoding.matrix(remembered.table), remembered.meta),
         training=training,
-        exhibits=tuple(fitted.exhibits),
     )
 
 
-def _usable_rows(records: Records, name: str, method: Method) -> tuple[Records, list[str]]:
-    """The rows to learn from, and what was assumed about them."""
-    unlabelled = len(records) - int(records.is_labelled.sum())
-    if not method.needs_labels and unlabelled and not (records.meta["label"] == NORMAL).any():
-        return records, [
-            f"{unlabelled:,} records have no label, and are assumed to be mostly normal."
-        ]
-    if method.needs_labels or records.is_attack.any():
+def _usable_rows(sample: Sample, name: str, method: Method) -> tuple[Records, list[Diagnostic]]:
+    """The rows to learn from, and what was assumed about them, in counts of the whole input."""
+    records, unlabelled, notes = sample.records, sample.labels.get(None, 0), []
+    has_attacks, has_normal = records.is_attack.any(), NORMAL in sample.labels
+    if sample.rows > len(records):
+        notes.append(Diagnostic("training.sampled", {"rows": sample.rows, "kept": len(records)}))
+    # Without a contamination filter, unlabelled attacks would contradict the labelled ones.
+    only_labelled = method.needs_labels or (has_attacks and has_normal and not method.suspects)
+    if only_labelled or (has_attacks and not unlabelled):
         records = labelled_rows(records, name)
-        notes = []
-    else:
-        records = records.take(records.is_labelled)
-        notes = ["Every labelled record is normal, so whatever is unlike them will be flagged."]
+    elif has_normal and not has_attacks:
+        notes.append(Diagnostic("training.only_normal"))
     if unlabelled:
-        notes.append(f"{unlabelled:,} unlabelled records were not learned from.")
+        code = "unlabelled_unused" if only_labelled else "assumed_normal"
+        notes.append(Diagnostic(f"training.{code}", {"count": unlabelled}))
     return records, notes
 
 
-def _without_suspects(
-    records: Records, method: Method, settings: Any, seed: int
-) -> tuple[Records, list[str]]:
-    """Set aside what looks like attacks among unlabelled records, and say so."""
-    unlabelled = np.flatnonzero(~records.is_labelled)
-    if method.suspects is None or not len(unlabelled):
-        return records, []
-    announce("Looking for attacks among the unlabelled records")
-    suspects = unlabelled[method.suspects(records.take(unlabelled), settings, seed)]
-    if not len(suspects):
-        return records, []
-    file, row = records.meta.select("file", "row").row(int(suspects[len(suspects) // 2]))
-    return records.take(np.delete(np.arange(len(records)), suspects)), [
-        f"{len(suspects):,} unlabelled records ({len(suspects) / len(unlabelled):.1%}), such as "
-        f"row {row:,} of {file}, look like attacks and were not learned as normal. Their like will "
-        "be flagged, on top of the false alarms expected. Run `detect` on the training files to "
-        "see them; if they are harmless, train with --set set_aside=false."
-    ]
+def _held_out(records: Records, seed: int) -> np.ndarray:
+    """A mask of the normal records to set the threshold on. All attacks go to the fit."""
+    held, is_normal = np.zeros(len(records), bool), ~records.is_attack
+    held[Splitter.of(records).holdout(HELD_OUT_SHARE, seed)[1]] = True
+    return held & is_normal & (is_normal & ~held).any()
 
 
-def _hold_out(records: Records, seed: int, notes: list[str]) -> tuple[Records, Records | None]:
-    """Keep back normal records to set the threshold on. All attacks go to the fit."""
-    splitter = Splitter.of(records)
-    _, held = splitter.holdout(HELD_OUT_SHARE, seed)
-    held = held[~records.is_attack[held]]
-    if not len(held) or len(held) == (~records.is_attack).sum():
-        return records, None
-    notes.append(
-        f"The threshold was set on {len(held):,} normal records that the fit never saw, held out "
-        f"{splitter.description}."
-    )
-    return records.take(np.delete(np.arange(len(records)), held)), records.take(held)
+def _set_aside(records: Records, aside: np.ndarray, flagged: np.ndarray) -> Diagnostic:
+    examples = np.flatnonzero(aside)[flagged if flagged.any() else ...]
+    example = records.meta.select("file", "row").row(int(examples[len(examples) // 2]), named=True)
+    counts = {"count": aside, "of": ~records.is_labelled, "flagged": flagged}
+    counted = {name: int(mask.sum()) for name, mask in counts.items()}
+    return Diagnostic("training.set_aside", counted | example)
 
 
-def _expectation(detector: Detector, sample: Sample) -> dict[str, float | None]:
-    """The false alarms to expect on traffic like the training traffic."""
-    rate = per_day = None
-    if detector.calibration.held_out:
-        rate = detector.calibration.expected_rate(detector.threshold)
-        times = sample.records.meta["time"].drop_nulls().to_numpy()
-        # Quantiles, so that one wild timestamp cannot stretch the span.
-        if len(times) and (span := np.ptp(np.quantile(times, [0.01, 0.99])) / 0.98) >= 60:
-            normal = sample.labels.get(NORMAL, 0) + sample.labels.get(None, 0)
-            per_day = float(rate * normal * 86_400 / span)
-    return {"expected_false_alarm_rate": rate, "expected_false_alarms_per_day": per_day}
+def _per_day(rate: float | None, sample: Sample) -> float | None:
+    """The false alarms to expect in a day of traffic like the training traffic."""
+    times = sample.records.meta["time"].drop_nulls().to_numpy()
+    if rate is None or not len(times):
+        return None
+    # Quantiles, so that one wild timestamp cannot stretch the span.
+    span = np.ptp(np.quantile(times, [0.01, 0.99])) / 0.98
+    normal = sample.labels.get(NORMAL, 0) + sample.labels.get(None, 0)
+    return float(rate * normal * 86_400 / span) if span >= MIN_SPAN else None
 
 
-def _features(detector: Detector) -> Exhibit:
-    # A meaning is written to follow a value in a reason, which also fills in its host and port.
-    meanings = [
-        ("share " * feature.meaning.startswith("of ") + feature.meaning)
-        .replace("{id.resp_h}", "host H")
-        .replace("{id.resp_p}", "P")
-        for feature in detector.encoding.features
-    ]
-    return Exhibit("kept", "Features watched", {"feature": detector.features, "meaning": meanings})
-
-
-def _parameters(training: dict[str, Any]) -> Exhibit:
-    parameters = training["parameters"]
-    columns = {"parameter": list(parameters), "value": list(parameters.values())}
-    return Exhibit("parameters", "Parameters, as given or tuned", columns, tabulate=False)
-
-
-def _finding(detector: Detector, training: dict[str, Any]) -> str:
-    finding = (
-        f"Trained {detector.method} on {training['rows']:,} {detector.format} records, using "
-        f"{len(detector.features)} of {len(training['features'])} features."
-    )
-    if (rate := training["expected_false_alarm_rate"]) is not None:
-        finding += f" Expect it to flag {rate:.2%} of normal records"
-        if (per_day := training["expected_false_alarms_per_day"]) is not None:
-            finding += f", about {amount(per_day)} a day before they are grouped into alerts"
-        finding += "."
-        if aside := training["set_aside_share"]:
-            most = aside + rate * (1 - aside)
-            finding += f" If the records set aside are harmless, expect up to {most:.1%}."
-    return finding
+def __getattr__(name: str) -> object:  # Until its users have moved.
+    if name not in ("train",):
+        raise AttributeError(name)
+    return getattr(__import__("flowsieve.api.detector", fromlist=[name]), name)

@@ -156,12 +156,12 @@ class Encoding:
         if matrix.shape[1] != len(self.features):
             raise ValueError(f"expected {len(self.features)} columns, not {matrix.shape[1]}")
         wide = np.zeros((len(matrix), len(self.groups)), np.float32)
-        _spread_codes(np.require(matrix, np.float32, ["C", "W"]), self._level_counts, wide)
+        _fill_one_hot(np.require(matrix, np.float32, ["C", "W"]), self._level_counts, wide)
         return wide
 
 
 @kernel
-def _spread_codes(matrix: np.ndarray, level_counts: np.ndarray, wide: np.ndarray) -> None:
+def _fill_one_hot(matrix: np.ndarray, level_counts: np.ndarray, wide: np.ndarray) -> None:
     for row in range(matrix.shape[0]):
         start = 0
         for feature in range(matrix.shape[1]):
@@ -173,6 +173,11 @@ def _spread_codes(matrix: np.ndarray, level_counts: np.ndarray, wide: np.ndarray
             start += max(level_counts[feature], 1)
 
 
+def as_symbols(values: pl.Series) -> pl.Series:
+    """A category's values as the text that `Feature.levels` holds."""
+    return values.to_frame().select(_as_symbols(pl.first(), values.dtype)).to_series()
+
+
 def _as_symbols(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """A missing category is a value of its own, and 80.0 is the same category as "80"."""
     text = values.cast(pl.String)
@@ -180,7 +185,7 @@ def _as_symbols(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
 
 
 def _fit_category(values: pl.Series, column: Column) -> Feature:
-    symbols = values.to_frame().select(symbol=_as_symbols(pl.first(), values.dtype))
+    symbols = as_symbols(values).to_frame("symbol")
     counted = symbols.group_by("symbol").len().sort("len", "symbol", descending=[True, False])
     return Feature(column.name, column.meaning, levels=tuple(counted["symbol"].head(MAX_LEVELS)))
 

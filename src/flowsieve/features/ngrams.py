@@ -9,7 +9,9 @@ from flowsieve.records.schema import Column, Role
 
 LENGTHS = (1, 2, 3)
 KEPT_PER_LENGTH = 100
+"""The commonest runs of each length become features; rarer ones are 0 in nearly every trace."""
 NEW_RUN_LENGTHS = (2, 3, 4, 6, 8)
+"""Short runs catch a strange call, and long ones a strange order."""
 SHARED = 0
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
@@ -92,26 +94,26 @@ class _Calls:
         trace = np.repeat(np.arange(len(lengths)), lengths)
         place = np.arange(len(trace)) - (lengths.cumsum() - lengths)[trace]
         owners = np.zeros(len(lengths), np.uint64)
-        np.add.at(owners, trace, _mixed(_mixed(codes) + place.view(np.uint64)))
+        np.add.at(owners, trace, mix_hash(mix_hash(codes) + place.view(np.uint64)))
         return cls(codes, trace, place, owners[trace], lengths)
 
     def runs(self, length: int) -> pl.DataFrame:
         """The hash of each run of this length, with the position of its last call."""
         hashes = np.zeros(len(self.codes), np.uint64)
         for _ in range(length):
-            hashes = _mixed(np.roll(hashes, 1) + self.codes)
+            hashes = mix_hash(np.roll(hashes, 1) + self.codes)
         runs = pl.DataFrame({"trace": self.trace, "run": hashes, "owner": self.owner})
         return runs.with_row_index("end").filter(self.place >= length - 1)
 
     def commonest(self, length: int) -> list[str]:
         """The runs that the most traces have."""
-        spread = self.runs(length).group_by("run").agg(pl.n_unique("trace"), pl.min("end"))
-        ends = spread.sort("trace", "end", descending=[True, False])["end"].head(KEPT_PER_LENGTH)
+        counted = self.runs(length).group_by("run").agg(pl.n_unique("trace"), pl.min("end"))
+        ends = counted.sort("trace", "end", descending=[True, False])["end"].head(KEPT_PER_LENGTH)
         calls = self.codes.view(np.int64)
         return [" ".join(map(str, calls[end + 1 - length : end + 1])) for end in ends]
 
 
-def _mixed(values: np.ndarray) -> np.ndarray:
+def mix_hash(values: np.ndarray) -> np.ndarray:
     """A hash of our own, since these are saved and Polars' changes between releases."""
     product = (values + 1) * _MULTIPLIER
     return (product ^ (product >> 29)) * _MULTIPLIER

@@ -12,13 +12,12 @@ from flowsieve.features.encoding import Encoding
 from flowsieve.learn.classifiers.boosting import BoostedTrees
 from flowsieve.learn.novelty.centres import Centres
 from flowsieve.learn.novelty.profile import fit_profile
-from flowsieve.learn.novelty.rarity import Rarity
+from flowsieve.learn.novelty.tail import TailProbability
 from flowsieve.methods.contamination import find_suspects
 from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.runtime.progress import announce
-from flowsieve.validation.result import Chart, Exhibit
 
 ONE_IN_A_HUNDRED = 2.0
 """The rarity that scores 0."""
@@ -43,7 +42,7 @@ class AutoSettings:
 @dataclass(frozen=True)
 class KnownAttacks:
     trees: BoostedTrees
-    rarity: Rarity
+    tail: TailProbability
     namer: BoostedTrees | None
     """Tells the classes in `named` apart, where there are several."""
     named: np.ndarray
@@ -58,49 +57,65 @@ class KnownAttacks:
 @dataclass(frozen=True)
 class AutoModel(Model):
     profile: Centres
-    rarity: Rarity
+    tail: TailProbability
     known: KnownAttacks | None
     unknown_class: int
 
     def score(self, matrix: np.ndarray) -> Decision:
-        score = self.rarity(_novelty(self.profile, matrix))
+        novelty = self.tail(_novelty(self.profile, matrix))
         attack_class = np.full(len(matrix), self.unknown_class)
-        if self.known is not None:
-            odds = self.known.trees.scores(matrix)[:, 0]
-            likeness = self.known.rarity(odds)
-            recognised = np.flatnonzero((odds > 0) | (likeness > np.maximum(score, 1)))
-            attack_class[recognised] = self.known.name(matrix[recognised])
-            lesser = np.minimum(np.minimum(score, likeness), ITS_LIMIT)
-            score = np.maximum(score, likeness) + SECOND_OPINION * lesser
-        return Decision(score - ONE_IN_A_HUNDRED, attack_class)
+        if self.known is None:
+            return Decision(novelty - ONE_IN_A_HUNDRED, attack_class)
+        odds = self.known.trees.scores(matrix)[:, 0]
+        likeness = self.known.tail(odds)
+        recognised = np.flatnonzero((odds > 0) | (likeness > np.maximum(novelty, 1)))
+        attack_class[recognised] = self.known.name(matrix[recognised])
+        return Decision(_combined(novelty, likeness), attack_class)
+
+
+def _combined(novelty: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    lesser = np.minimum(np.minimum(novelty, likeness), ITS_LIMIT)
+    return np.maximum(novelty, likeness) + SECOND_OPINION * lesser - ONE_IN_A_HUNDRED
 
 
 def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
     normal, attacks = np.flatnonzero(training.target <= 0), np.flatnonzero(training.target > 0)
     if not len(normal):
         raise InputError("Every record is labelled as an attack. Add some normal traffic.")
-    supervised = settings.classifier and len(attacks) > 0
-    fitted = scaling = normal
-    if supervised:  # A lone part needs no fair scale, as the threshold is set on other rows.
-        kept, held = training.splitter.take(normal).holdout(SCALING_SHARE, seed)
-        if len(kept) and len(held):
-            fitted, scaling = normal[kept], normal[held]
-
+    matrix, features = training.matrix, range(training.matrix.shape[1])
+    folds = [(normal[a], normal[b]) for a, b in training.splitter.take(normal).folds(4, seed)]
+    folds = [(a, b) for a, b in folds if len(a) and len(b)] or [(normal, normal)]
     announce("Profiling normal traffic")
-    profile = _fit_profile(training.matrix[fitted], training.encoding, seed)
-    rarity = Rarity.fit(_novelty(profile, training.matrix[scaling]))
-    known, exhibits = None, []
-    if supervised:
-        announce("Learning the known attacks")
-        rows = training.take(_thinned(fitted, attacks, training.splitter.strata, seed))
-        known = _fit_known(rows, training.matrix[scaling], seed)
-        exhibits.append(_ranking(known.trees.gains, training.encoding.names))
-    model = AutoModel(profile, rarity, known, len(training.classes))
-    return Fitted(model, range(training.matrix.shape[1]), exhibits)
+    profile = _fit_profile(matrix[normal], training.encoding, seed)
+    novelty = np.concatenate(
+        [_novelty(_fit_profile(matrix[a], training.encoding, seed), matrix[b]) for a, b in folds]
+    )
+    tail = TailProbability.fit(novelty)
+    if not (settings.classifier and len(attacks)):
+        model = AutoModel(profile, tail, None, len(training.classes))
+        return Fitted(model, features, normal_scores=tail(novelty) - ONE_IN_A_HUNDRED)
+
+    announce("Learning the known attacks")
+
+    def grown(kept: np.ndarray) -> TrainingSet:
+        return training.take(_thinned(kept, attacks, training.splitter.strata, seed))
+
+    odds = np.concatenate([_fit_trees(grown(a), seed).scores(matrix[b])[:, 0] for a, b in folds])
+    known = _fit_known(grown(normal), odds, seed)
+    gains = {"features": training.encoding.names, "gains": known.trees.gains.tolist()}
+    return Fitted(
+        AutoModel(profile, tail, known, len(training.classes)),
+        features,
+        findings={"tree_gains": gains},
+        normal_scores=_combined(tail(novelty), known.tail(odds)),
+    )
 
 
 def _suspects(records: Records, settings: AutoSettings, seed: int) -> np.ndarray:
-    return find_suspects(records, seed) if settings.set_aside else np.zeros(len(records), bool)
+    suspects, unlabelled = np.zeros(len(records), bool), ~records.is_labelled
+    if settings.set_aside:
+        suspects[unlabelled] = find_suspects(records.take(unlabelled), seed)
+    return suspects
 
 
 def _fit_profile(normal: np.ndarray, encoding: Encoding, seed: int) -> Centres:
@@ -119,33 +134,29 @@ def _thinned(normal: np.ndarray, attacks: np.ndarray, kinds: np.ndarray, seed: i
     return np.concatenate([shuffled(normal)[:NORMAL_ROWS], *kept])
 
 
-def _fit_known(training: TrainingSet, unseen_normal: np.ndarray, seed: int) -> KnownAttacks:
-    matrix, categorical = training.matrix, training.encoding.categorical
-    attack = training.target > 0
-    # A kind of attack counts by the square root of its rows, so that floods do not drown the rest.
+def _weights(training: TrainingSet) -> np.ndarray:
+    """A kind of attack counts by the square root of its rows, so floods do not drown the rest."""
+    attack, weights = training.target > 0, np.ones(len(training))
     kinds = training.splitter.strata[attack]
     shares = np.bincount(kinds)[kinds] ** -0.5
-    weights = np.ones(len(training))
     weights[attack] = shares / shares.mean()
-    trees = BoostedTrees.fit(matrix, 1 * attack, weights, categorical, seed)
-    named, classes = np.unique(training.target[attack], return_inverse=True)
-    namer = None
+    return weights
+
+
+def _fit_trees(training: TrainingSet, seed: int) -> BoostedTrees:
+    attack, categorical = 1 * (training.target > 0), training.encoding.categorical
+    return BoostedTrees.fit(training.matrix, attack, _weights(training), categorical, seed)
+
+
+def _fit_known(training: TrainingSet, normal_odds: np.ndarray, seed: int) -> KnownAttacks:
+    attacks = training.take(np.flatnonzero(training.target > 0))
+    named, classes = np.unique(attacks.target, return_inverse=True)
+    namer, categorical = None, training.encoding.categorical
     if len(named) > 1:
-        namer = BoostedTrees.fit(matrix[attack], classes, weights[attack], categorical, seed)
-    return KnownAttacks(trees, Rarity.fit(trees.scores(unseen_normal)[:, 0]), namer, named)
+        namer = BoostedTrees.fit(attacks.matrix, classes, _weights(attacks), categorical, seed)
+    return KnownAttacks(_fit_trees(training, seed), TailProbability.fit(normal_odds), namer, named)
 
 
-def _ranking(gains: np.ndarray, names: list[str]) -> Exhibit:
-    used = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains)]
-    return Exhibit(
-        "ranking",
-        "What tells the known attacks from normal traffic",
-        {"feature": [names[at] for at in used], "score": (gains[used] / gains.sum()).tolist()},
-        f"Each feature's share of the trees' gain. They use {len(used)} of {len(names)} features; "
-        "the profile of normal traffic watches them all.",
-        Chart("bars", "feature", ("score",)),
-        percent=("score",),
-    )
-
-
-METHOD = Method(fit, AutoSettings, needs_labels=False, false_alarms=0.01, suspects=_suspects)
+METHOD = Method(
+    fit, AutoSettings, needs_labels=False, false_alarms=0.01, cross_fitted=True, suspects=_suspects
+)

@@ -3,7 +3,7 @@ import pytest
 
 from flowsieve.learn.novelty.centres import BEND, Centres
 from flowsieve.learn.novelty.profile import fit_profile
-from flowsieve.learn.novelty.rarity import Rarity
+from flowsieve.learn.novelty.tail import TailProbability
 
 CATEGORICAL = np.array([False, True, False])
 
@@ -38,16 +38,16 @@ def test_a_constant_feature_a_new_category_and_a_far_value_all_stand_out():
     assert odd[3] > odd[2]
 
 
-def test_rarity_of_an_exponential_tail_is_its_logarithm():
-    rarity = Rarity.fit(np.random.default_rng(0).exponential(size=100_000))
-    assert rarity(np.log(10) * np.array([1, 2, 6])) == pytest.approx([1, 2, 6], rel=0.05)
+def test_the_level_of_an_exponential_tail_is_its_logarithm():
+    tail = TailProbability.fit(np.random.default_rng(0).exponential(size=100_000))
+    assert tail(np.log(10) * np.array([1, 2, 6])) == pytest.approx([1, 2, 6], rel=0.05)
 
 
 @pytest.mark.parametrize("normal", [[1.0], [1.0] * 500, [0.0, 1.0, 9.0]])
-def test_rarity_keeps_the_order_even_of_few_or_tied_scores(normal):
-    assert (np.diff(Rarity.fit(np.array(normal))(np.linspace(-20, 20, 400))) > 0).all()
+def test_the_level_keeps_the_order_even_of_few_or_tied_scores(normal):
+    assert (np.diff(TailProbability.fit(np.array(normal))(np.linspace(-20, 20, 400))) > 0).all()
 
 
 def test_the_oddest_of_a_few_normal_rows_is_no_rarer_than_their_number_shows():
     scores = np.r_[np.random.default_rng(0).exponential(size=198), 300]
-    assert Rarity.fit(scores)(scores).max() == pytest.approx(np.log10(200))
+    assert TailProbability.fit(scores)(scores).max() == pytest.approx(np.log10(200))

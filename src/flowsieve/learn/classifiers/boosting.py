@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from flowsieve.learn.simd import REGISTER_BYTES, load, repeat, store, where
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import REGISTER_BYTES, load, repeat, store, where
 from flowsieve.runtime.threads import map_blocks
 
 ROUNDS = 80

@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from flowsieve.learn.simd import fma, largest, load, maximum, minimum, repeat, store
 from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.simd import fma, largest, load, maximum, minimum, repeat, store
 from flowsieve.runtime.threads import map_blocks
 
 BEND = 2.0
@@ -77,7 +77,7 @@ class Centres:
         return tiles, np.array(self.categorical, bool), np.array(self.rises, np.float32)
 
 
-@kernel(_nrt=False, forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def _to_tile(
     row: np.ndarray, tiles: np.ndarray, tile: int, categorical: np.ndarray, rises: np.ndarray
 ) -> Any:
@@ -93,7 +93,7 @@ def _to_tile(
     return total
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _fill(
     rows: np.ndarray, tiles: np.ndarray, categorical: np.ndarray, rises: np.ndarray, out: np.ndarray
 ) -> None:
@@ -103,7 +103,7 @@ def _fill(
             store(out, row * out.shape[1] + tile * LANES, distances)
 
 
-@kernel(_nrt=False)
+@kernel(allocates=False)
 def _fill_least(
     rows: np.ndarray, tiles: np.ndarray, categorical: np.ndarray, rises: np.ndarray, out: np.ndarray
 ) -> None:

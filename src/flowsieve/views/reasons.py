@@ -1,0 +1,74 @@
+"""Verdicts and their reasons in words, many records at a time."""
+
+import numpy as np
+import polars as pl
+
+from flowsieve.detector.reasons import Reasons
+from flowsieve.detector.scoring import Verdicts
+from flowsieve.records import connections
+from flowsieve.records.records import Records
+from flowsieve.records.schema import Role
+from flowsieve.views.messages import word
+
+VERDICT_COLUMNS = ("file", "row", "verdict", "score", "category", "reasons")
+
+
+def word_reasons(reasons: Reasons) -> pl.Series:
+    """A list of phrases per record. Each distinct reason is worded once."""
+    stock = pl.Series([*map(word, reasons.distinct), None], dtype=pl.String)
+    slots = [pl.lit(stock.gather(slot)) for slot in reasons.index.T]
+    for values in reasons.context:
+        mark = f"{{{values.name}}}"
+        # Other phrases may quote a log's text, which must stay as it is.
+        needs = np.array([*(mark in each.values["meaning"] for each in reasons.distinct), False])
+        for at, slot in enumerate(reasons.index.T):
+            filler = pl.when(pl.lit(pl.Series(needs[slot]))).then(values).otherwise(pl.lit(mark))
+            slots[at] = slots[at].str.replace(mark, filler, literal=True)
+    return pl.select(reasons=pl.concat_list(slots).list.drop_nulls()).to_series()
+
+
+def verdict_table(
+    verdicts: Verdicts, everything: bool = False, reasons: bool = True
+) -> pl.DataFrame:
+    """The flagged and unscored records, or all of them, in input order."""
+    records, flagged, unscored = verdicts.records, verdicts.flagged, np.isnan(verdicts.score)
+    if not everything:
+        return verdict_table(verdicts.take(np.flatnonzero(flagged | unscored)), True, reasons)
+    allowed = ([f"allowed by the rule: {text}"] for text in verdicts.rules)
+    stock = [[], ["it has no value for any feature"], *allowed]
+    lists = pl.Series("reasons", stock, pl.List(pl.String))
+    which = np.where(verdicts.suppressed_by < 0, unscored, 2 + verdicts.suppressed_by)
+    if reasons and len(explained := np.flatnonzero(flagged)):
+        which[explained] = len(stock) + np.arange(len(explained))
+        lists.append(word_reasons(verdicts.reasons(explained)))
+    table = records.meta.select(
+        "file",
+        "row",
+        verdict=pl.Series(["normal", "attack", "unscored"]).gather(flagged + 2 * unscored),
+        score=pl.Series(verdicts.score, nan_to_null=True),
+        category=verdicts.category,
+        reasons=lists.gather(which),
+    ).hstack(records.table.select(_context_columns(records)).get_columns())
+    return _with_skipped(table, records)
+
+
+def _context_columns(records: Records) -> list[str]:
+    # The port and protocol are features, but an analyst needs them beside the addresses.
+    endpoint = ("id.resp_p", "proto") if records.schema.family == connections.FAMILY else ()
+    return [
+        column.name
+        for column in records.schema.columns
+        if (column.role == Role.CONTEXT or column.name in endpoint)
+        and column.name not in VERDICT_COLUMNS
+    ]
+
+
+def _with_skipped(table: pl.DataFrame, records: Records) -> pl.DataFrame:
+    if not len(records.skipped):
+        return table
+    skipped = records.skipped.select(
+        "file", "row", verdict=pl.lit("unscored"), reasons=pl.concat_list("reason")
+    )
+    files = pl.concat([records.meta["file"], skipped["file"]]).unique(maintain_order=True)
+    merged = pl.concat([table, skipped], how="diagonal")
+    return merged.sort(pl.col("file").cast(pl.Enum(files)), "row", maintain_order=True)
