@@ -139,7 +139,8 @@ def test_one_distinct_row_per_class_gives_sound_scores(method):
 def test_a_few_rows_make_no_detector(flowsieve, tmp_path, content):
     (tmp_path / "few.csv").write_text(content)
     done = flowsieve("train", tmp_path / "few.csv", "-o", tmp_path / "m")
-    assert (done.status, done.err.count("\n"), (tmp_path / "m").exists()) == (2, 1, False)
+    assert (done.status, (tmp_path / "m").exists()) == (2, False)
+    assert "Too few records" in done.err
 
 
 def test_the_sample_is_bounded_spread_and_blind_to_batch_cuts():

@@ -10,7 +10,7 @@ from flowsieve.records.errors import InputError
 
 TOLERANCE = 1.5
 """Chance alone should carry the false alarms past this many budgets in about 1 training of 40."""
-TAIL_SHARE = 0.1
+TAIL_SCORES = 25
 """The highest scores, from which the tail is extrapolated when there are too few to rank."""
 
 
@@ -35,7 +35,7 @@ class Calibration:
         check_budget(false_alarms)
         count = len(self.scores)
         if (allowed := TOLERANCE * false_alarms * count) < 4:
-            tail = self.scores[: math.ceil(TAIL_SHARE * count) + 1]
+            tail = self.scores[:TAIL_SCORES]
             return float(tail[0] + (tail.mean() - tail[-1]) * math.log(4 / allowed))
         rank = min(false_alarms * (count + 1), (math.sqrt(allowed) - 1) ** 2, count)
         return float(self.scores[int(rank + 1e-9) - 1])
