@@ -3,11 +3,14 @@ import json
 import polars as pl
 import pytest
 from sklearn import metrics
-from sklearn.ensemble import IsolationForest
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import flowsieve as fs
@@ -18,7 +21,7 @@ from tests.samples import planted, planted_frame
 def test_every_baseline_but_the_majority_learns(flowsieve, tmp_path):
     planted_frame().write_csv(train := tmp_path / "train.csv")
     planted_frame(seed=1).write_csv(test := tmp_path / "test.csv")
-    names = [*BASELINES, "relief+naive-bayes"]
+    names = [*BASELINES, "relief+naive-bayes", "logistic-regression", "decision-tree"]
     done = flowsieve("compare", train, "--test", test, "--methods", ",".join(names), "--json")
     results = {result["method"]: result for result in json.loads(done.out)["results"]}
     assert list(results) == names
@@ -49,8 +52,14 @@ def test_exported_predictions_give_the_reported_figures(flowsieve, tmp_path):
         "compare", train, "--methods", "naive-bayes", "--export", tmp_path / "out", "--json"
     )
     folds = pl.read_csv(tmp_path / "out" / "predictions.csv").partition_by("fold")
-    areas = [metrics.roc_auc_score(fold["label"] != "normal", fold["score"]) for fold in folds]
-    assert json.loads(done.out)["results"][0]["roc_auc"] == pytest.approx(sum(areas) / 3)
+    (result,) = json.loads(done.out)["results"]
+    for key, measure, column in [
+        ("roc_auc", metrics.roc_auc_score, pl.col("score")),
+        ("pr_auc", metrics.average_precision_score, pl.col("score")),
+        ("mcc", metrics.matthews_corrcoef, pl.col("predicted") != "normal"),
+    ]:
+        each = [measure(*fold.select(pl.col("label") != "normal", column)) for fold in folds]
+        assert result[key] == pytest.approx(sum(each) / 3)
 
 
 def test_a_left_out_attack_is_never_trained_on():
@@ -89,15 +98,90 @@ def test_a_search_over_a_pairwise_classifier_is_scored_by_class():
     assert min(result["category_accuracy"], result["roc_auc"]) > 0.9
 
 
-@pytest.mark.parametrize("other", [IsolationForest(), LinearRegression(), LogisticRegression])
+@pytest.mark.parametrize("other", [PCA(), LinearRegression(), LogisticRegression])
 def test_what_is_no_classifier_is_refused(other):
     with pytest.raises(fs.InputError, match="classifier"):
         fs.compare(planted(), {"mine": other})
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-@pytest.mark.parametrize("contender", ["naive-bayes", GaussianNB()])
-def test_a_contender_that_cannot_score_is_named(contender):
+@pytest.mark.parametrize("candidate", ["naive-bayes", GaussianNB()])
+def test_a_candidate_that_cannot_score_is_named(candidate):
     constant = pl.DataFrame({"packets": 1.0, "label": ["normal", "dos"] * 40})
     with pytest.raises(fs.InputError, match="gives no score to 80 of 80"):
-        fs.compare(constant, [contender], test=constant)
+        fs.compare(constant, [candidate], test=constant)
+
+
+def test_each_name_carries_its_own_parameters(flowsieve, tmp_path):
+    planted_frame(300).write_csv(path := tmp_path / "flows.csv")
+    names = [
+        "ehk-svm[C=1e+1, degree=3]",
+        "gain-ratio[features=2]+decision-tree[max_depth=1,class_weight=none]",
+        "decision-tree",
+    ]
+    done = flowsieve("compare", path, "--folds", 2, "--methods", ",".join(names), "--json")
+    svm, stump, tree = results = json.loads(done.out)["results"]
+    assert [result["method"] for result in results] == names
+    assert [svm["folds"][1]["parameters"][name] for name in ("C", "degree")] == [10, 3]
+    assert (stump["features"], stump["folds"][0]["parameters"]["max_depth"]) == (2, 1)
+    assert stump["accuracy"] < tree["accuracy"] - 0.05
+    assert set(tree["folds"][0]["parameters"]) == {"max_depth", "min_samples_leaf"}
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("ehk-svm[C=0]", "C cannot be"),
+        ("ehk-svm[10]", "NAME=VALUE"),
+        ("ehk-svm[C=1", "Cannot read"),
+        ("naive-bayes[depth=1]", 'no parameter "depth"'),
+        ("decision-tree[max_depth=deep]", "failed: The 'max_depth' parameter"),
+        ("best+auto", "no selector"),
+    ],
+)
+def test_a_bad_name_or_parameter_gets_one_line(name, message):
+    with pytest.raises(fs.InputError, match=message) as caught:
+        fs.compare(planted(100), [name])
+    assert "\n" not in str(caught.value)
+
+
+def by_columns():
+    return make_column_transformer((StandardScaler(), ["errors"]), (OneHotEncoder(), ["service"]))
+
+
+@pytest.mark.parametrize(
+    ("steps", "used"),
+    [
+        ([], 4),
+        ([fs.GainRatioSelector(2)], 2),
+        ([StandardScaler(), SelectKBest(k=2), PCA(1)], 2),
+        ([PCA(3), SelectKBest(k=1)], 4),
+        ([fs.RecordEncoder(), SelectKBest(k=1)], 1),
+        ([by_columns()], 2),  # Its four columns come from two features.
+    ],
+)
+def test_a_pipeline_reports_the_features_that_reach_its_classifier(steps, used):
+    search = GridSearchCV(make_pipeline(*steps, GaussianNB()), {}, cv=2)
+    (result,) = fs.compare(planted(), {"mine": search}, folds=2)["results"]
+    assert result["features"] == used
+
+
+def test_records_that_lack_every_selected_feature_get_its_median():
+    gaps = planted_frame(300).with_columns(
+        pl.when(pl.int_range(pl.len()) % 7 > 0).then(pl.col("packets", "errors", "service"))
+    )
+    results = fs.compare(gaps, ["gain-ratio[features=1]+ehk-svm", GaussianNB()])["results"]
+    assert [result["rows"] for result in results] == [300, 300]
+
+
+def test_common_features_train_on_one_table_and_test_on_another(flowsieve, tmp_path):
+    planted_frame().write_csv(train := tmp_path / "train.csv")
+    other = planted_frame(seed=1).drop("noise").with_columns(hops=pl.col("packets") % 3)
+    other.select(reversed(other.columns)).write_csv(test := tmp_path / "test.csv")
+    command = ("compare", train, "--test", test, "--methods", "naive-bayes", "--json")
+    refused = flowsieve(*command)
+    assert refused.status == 2
+    assert "noise. To use only those that both have, add --common-features" in refused.err
+    found = json.loads(flowsieve(*command, "--common-features").out)
+    assert (found["results"][0]["features"], found["results"][0]["roc_auc"] > 0.95) == (3, True)
+    assert "Both sides have 3 of the features. Left out: noise." in found["notes"]

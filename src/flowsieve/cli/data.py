@@ -17,9 +17,10 @@ def data(
     """
     from flowsieve.studies import datasets
     from flowsieve.views import terminal
+    from flowsieve.views.datasets import catalogue
 
     if name is None:
-        terminal.show(datasets.catalogue())
+        terminal.show(catalogue())
         return
     chosen = datasets.data_set(name)
     terminal.say(f"{chosen.about}. Credit: {chosen.credit}. Terms: {chosen.terms}")

@@ -1,61 +1,64 @@
 """`compare`: methods and baselines side by side, on the same folds."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any
 
+import numpy as np
 import polars as pl
 from joblib import Parallel, delayed, parallel_config
 
-from flowsieve.detector.preparation import (
-    check_same_normal,
-    labelled_rows,
-    prepare,
-    reading_warnings,
-)
-from flowsieve.detector.training import Classes, check_classes
+from flowsieve.detector.preparation import check_same_normal, labelled_rows, reading_warnings
+from flowsieve.detector.sample import Sample
 from flowsieve.features.windows.stream import add_windows
 from flowsieve.methods.registry import METHODS
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import as_batches
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records, join_batches
+from flowsieve.records.schema import Column, Role
 from flowsieve.runtime.progress import announce
-from flowsieve.studies import leaderboard, standings_exhibits
+from flowsieve.studies import leaderboard
 from flowsieve.studies.baselines import BASELINES
-from flowsieve.studies.candidates import Run, check_contender, run
+from flowsieve.studies.candidates import Candidate
 from flowsieve.studies.cluster import on_cluster
-from flowsieve.studies.folds import Fold, fold_table, make_folds
+from flowsieve.studies.folds import Data, Fold, Protocol
+from flowsieve.studies.pipelines import is_pyod
+from flowsieve.studies.runs import OUTLIER_FALSE_ALARMS, Options, Run, run
 from flowsieve.validation.audit import Audit
-from flowsieve.validation.result import Result
 from flowsieve.validation.splits import Splitter
 
 LEAVE_OUT_DEFAULT = ("auto", "boosted-trees")
+"""Leaving out attacks costs a fit for each kind, so by default few candidates run."""
 WARM_UP_ROWS = 300
+"""Enough to reach every kernel that a full fit would have to load."""
 
 _warmed_up: set[str] = set()
 
 
+def reading_diagnostics(records: Records, skipped: int) -> list[Diagnostic]:
+    return [Diagnostic("methods.text", {"text": t}) for t in reading_warnings(records, skipped)]
+
+
 @dataclass(frozen=True)
-class _Data:
-    train: Records
-    test: Records
+class Compared:
+    protocol: Protocol
+    split: str
+    """The `Protocol.kind`."""
+    options: Options
+    uses_pyod: bool
+    data: Data
+    folds: list[Fold]
+    runs: dict[str, list[Run]]
+    """By candidate, a run for each fold."""
+    entries: list[leaderboard.Entry]
+    tests: list[dict[str, Any]]
+    audit: Audit
+    notes: list[Diagnostic]
+    warnings: list[Diagnostic]
 
-
-class Comparison(Result):
-    """A `Result` that also has the folds and every prediction, as Polars frames."""
-
-    _data: _Data
-    _folds: list[Fold]
-    _runs: dict[str, list[Run]]
-
-    @cached_property
-    def folds(self) -> pl.DataFrame:
-        return fold_table(self._folds, self._data.train, self._data.test)
-
-    @cached_property
     def predictions(self) -> pl.DataFrame:
         return pl.concat(
             each.judged.select(
@@ -64,138 +67,122 @@ class Comparison(Result):
                 pl.lit(fold.name).alias("fold"),
                 pl.all(),
             )
-            for name, runs in self._runs.items()
-            for fold, each in zip(self._folds, runs, strict=True)
+            for name, runs in self.runs.items()
+            for fold, each in zip(self.folds, runs, strict=True)
         )
 
 
-def compare(
-    records: Records,
-    methods: Mapping[str, Any] | Sequence[str] | None = None,
-    *,
-    test: Records | None = None,
-    folds: int = 3,
-    repeats: int = 1,
-    leave_out: Literal["attack"] | None = None,
-    classes: Classes = "binary",
-    seed: int = 0,
-    include: Collection[str] = (),
-    exclude: Collection[str] = (),
-    dask: str | None = None,
-) -> Comparison:
-    """Train and test each of `methods`: names, or a mapping to names and scikit-learn classifiers.
+def candidates_of(methods: Any, leave_out: bool) -> list[Candidate]:
+    """From a name or an estimator, a list of them, or a mapping from titles to them."""
+    if methods is None or (isinstance(methods, list | tuple | Mapping) and not methods):
+        methods = LEAVE_OUT_DEFAULT if leave_out else (*METHODS, *BASELINES)
+    if isinstance(methods, str) or not isinstance(methods, Collection) or hasattr(methods, "fit"):
+        methods = [methods]
+    titled = methods if isinstance(methods, Mapping) else {str(each): each for each in methods}
+    return [Candidate.of(str(title), given) for title, given in titled.items()]
 
-    A classifier gets the encoded one-hot matrix. A pipeline that starts with a `RecordEncoder` or
-    a ``ColumnTransformer`` gets the features as a Polars frame instead. Its classes are numbers:
-    0 is normal, and the attack categories follow in alphabetical order.
-    """
-    names: Any = methods or (LEAVE_OUT_DEFAULT if leave_out else (*METHODS, *BASELINES))
-    if isinstance(names, str) or not isinstance(names, Collection) or hasattr(names, "fit"):
-        names = [names]
-    contenders = dict(names) if isinstance(names, Mapping) else {str(each): each for each in names}
-    for contender in contenders.values():
-        check_contender(contender)
-    check_classes(classes)
-    if folds < 2 or repeats < 1 or leave_out not in (None, "attack"):
-        raise InputError(
-            'compare needs 2 or more folds, 1 or more repeats, and leave_out "attack" or None.'
-        )
-    data, warnings = _prepared(records, test, include, exclude, seed)
-    audit = Audit.of(data.train, None if test is None else data.test)
-    warnings += audit.doubts()
-    plan = [
-        fold
-        for repeat in range(repeats)
-        for fold in make_folds(
-            data.train, data.test, folds, bool(leave_out), repeat + 1, seed + repeat
-        )
-    ]
-    tasks = [(name, fold) for name in contenders for fold in plan]
-    runs: dict[str, list[Run]] = {name: [] for name in contenders}
+
+def run_comparison(
+    candidates: list[Candidate],
+    sample: Sample,
+    test: Any,
+    common_features: bool,
+    protocol: Protocol,
+    options: Options,
+    dask: str | None,
+) -> Compared:
+    """`sample` holds the prepared training records, and `test` is None or what `read` takes."""
+    train = sample.records
+    notes: list[Diagnostic] = []
+    warnings = reading_diagnostics(train, sample.skipped)
+    used = np.ones(len(train), bool)
+    # With a test file, candidates that need no labels can learn from records that have no attacks.
+    if test is None or train.is_attack.any() or any(each.needs_labels for each in candidates):
+        used, train = train.is_labelled, labelled_rows(train, "compare")
+    data = Data(train, train, used)
+    if test is not None:
+        test = _read_test(test, train)
+        warnings += reading_diagnostics(test, len(test.skipped))
+        held = add_windows(test).take(test.is_labelled)
+        train, notes = _shared_features(train, held, common_features)
+        data = Data(train, held, used)
+    audit = Audit.of(train, None if test is None else data.test)
+    categories, leave_out = options.classes == "category", bool(protocol.leave_out)
+    folds = protocol.make_folds(data, categories, options.seed)
+
+    tasks = [(candidate, fold) for candidate in candidates for fold in folds]
+    runs: dict[str, list[Run]] = {candidate.name: [] for candidate in candidates}
     with on_cluster(dask, shared=[data]):
         finished = Parallel(return_as="generator")(
-            delayed(_run_fold)(
-                contenders[name], data, fold.train, fold.test, classes, seed + fold.repeat - 1
-            )
-            for name, fold in tasks
+            delayed(_run_fold)(candidate, data, fold, options) for candidate, fold in tasks
         )
-        for done, ((name, _), each) in enumerate(zip(tasks, finished, strict=True), 1):
-            announce(f"Compared {done} of {len(tasks)} fits, the last of them {name}")
-            runs[name].append(each)
+        for done, ((candidate, _), each) in enumerate(zip(tasks, finished, strict=True), 1):
+            announce(f"Compared {done} of {len(tasks)} fits, the last of them {candidate.name}")
+            runs[candidate.name].append(each)
 
-    family = data.train.schema.family
-    results = [
-        leaderboard.standing(name, each, plan, classes == "category", family)
+    entries = [
+        leaderboard.entry(name, each, folds, categories, train.schema.family, leave_out)
         for name, each in runs.items()
     ]
-    exhibits = standings_exhibits.exhibits(results, runs)
-    exhibits.append(audit.exhibit(f"Of the {audit.rows:,} labelled rows given for training."))
-    if leave_out:
-        exhibits.insert(0, standings_exhibits.left_out(results))
-    notes = [_protocol(data, folds, repeats, leave_out), leaderboard.INTERVALS_NOTE]
-    values = {"results": results, "seed": seed, "warnings": warnings, "notes": notes}
-    title = "Comparison on attacks left out of training" if leave_out else "Comparison"
-    comparison = Comparison(title, leaderboard.finding(results), values, exhibits)
-    comparison._data, comparison._folds, comparison._runs = data, plan, runs
-    return comparison
+    tests = leaderboard.paired_tests(entries, runs, folds, leave_out)
+    warnings += audit.diagnostics()
+    warnings += (warning for each in runs.values() for warning in each[0].warnings)
+    if outliers := [each.name for each in candidates if each.finds_outliers]:
+        budget = options.false_alarms or OUTLIER_FALSE_ALARMS
+        notes.append(Diagnostic("studies.outliers", {"names": outliers, "budget": budget}))
+    split, pyod = protocol.kind(data), any(is_pyod(each.estimator) for each in candidates)
+    return Compared(
+        protocol, split, options, pyod, data, folds, runs, entries, tests, audit, notes, warnings
+    )
 
 
-def _prepared(
-    records: Records,
-    test: Records | None,
-    include: Collection[str],
-    exclude: Collection[str],
-    seed: int,
-) -> tuple[_Data, list[str]]:
-    sample = prepare(records, include, exclude, seed=seed)
-    train = labelled_rows(sample.records, "compare")
-    warnings = reading_warnings(sample.records, sample.skipped)
-    if test is None:
-        return _Data(train, train), warnings
-    options = ReadOptions(normal=train.schema.normal, columns=train.schema.columns)
-    test = join_batches(as_batches(test, options))
-    check_same_normal(train.schema.normal, test)
-    if not test.is_labelled.any():
+def _read_test(test: Any, train: Records) -> Records:
+    schema = train.schema
+    options = ReadOptions(normal=schema.normal, columns=schema.columns, roles=dict(schema.roles))
+    records = join_batches(as_batches(test, options))
+    check_same_normal(schema.normal, records)
+    if not records.is_labelled.any():
         raise InputError("The test records have no labels. Name the label column with --label.")
-    held = add_windows(test).take(test.is_labelled)
-    if missing := [
-        column.name for column in train.schema.features if column.name not in held.table.columns
-    ]:
+    return records
+
+
+def _shared_features(
+    train: Records, test: Records, may_drop: bool
+) -> tuple[Records, list[Diagnostic]]:
+    """The training records without the features that the test records lack, if `may_drop`."""
+
+    def is_shared(column: Column) -> bool:
+        if column.name not in test.table.columns:
+            return False
+        values = test.table[column.name]
+        if values.is_null().all():
+            return not may_drop
+        return column.role != Role.NUMBER or values.dtype.is_numeric() or values.dtype == pl.Boolean
+
+    features = train.schema.features
+    if not (missing := [column.name for column in features if not is_shared(column)]):
+        return train, []
+    if len(missing) == len(features):
+        raise InputError("The training and the test records have no feature in common.")
+    if not may_drop:
         raise InputError(
-            f"The test records lack features of the training records: {', '.join(missing)}."
+            f"The test records lack features of the training records: {', '.join(missing)}. "
+            "To use only those that both have, add --common-features."
         )
-    return _Data(train, held), [
-        *warnings,
-        *reading_warnings(test, len(test.skipped)),
-    ]
+    schema = train.schema.ignoring(dict.fromkeys(missing, "not in the test records"))
+    note = Diagnostic("studies.common", {"kept": len(schema.features), "dropped": missing})
+    return replace(train, schema=schema), [note]
 
 
-def _run_fold(
-    contender: Any, data: _Data, train: Any, test: Any, classes: Classes, seed: int
-) -> Run:
-    fitting, testing = data.train.take(train), data.test.take(test)
+def _run_fold(candidate: Candidate, data: Data, fold: Fold, options: Options) -> Run:
+    fitting, testing = data.train.take(fold.train), data.test.take(fold.test)
+    options = replace(options, seed=options.seed + fold.repeat - 1)
     # A fold stays on the machine that it was sent to.
     with parallel_config("threading", n_jobs=1):
-        if isinstance(contender, str) and contender not in _warmed_up:
+        if candidate.is_built_in and candidate.name not in _warmed_up:
             # Otherwise the first to run would be timed loading or compiling everyone's kernels.
             few = fitting.take(Splitter.of(fitting).sample(WARM_UP_ROWS))
             with suppress(InputError):
-                run(contender, few, few, classes, seed)
-            _warmed_up.add(contender)
-        return run(contender, fitting, testing, classes, seed)
-
-
-def _protocol(data: _Data, folds: int, repeats: int, leave_out: str | None) -> str:
-    split = Splitter.of(data.train).description
-    if leave_out:
-        normal = (
-            f"normal records held out {split}"
-            if data.test is data.train
-            else "the normal test records"
-        )
-        how = f"Each kind of attack was left out of training in turn, and tested beside {normal}"
-    elif data.test is data.train:
-        how = f"Cross-validation on {folds} folds, split {split}"
-    else:
-        how = f"Trained on {len(data.train):,} records and tested on {len(data.test):,} others"
-    return f"{how}{f', {repeats} times' * (repeats > 1)}. All tuning saw only training rows."
+                run(candidate, few, few, options)
+            _warmed_up.add(candidate.name)
+        return run(candidate, fitting, testing, options)

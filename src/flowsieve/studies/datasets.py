@@ -6,7 +6,6 @@ import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import pooch
@@ -14,10 +13,10 @@ import pooch
 from flowsieve.records.errors import InputError
 from flowsieve.runtime.files import write_whole
 from flowsieve.runtime.progress import announce
-from flowsieve.validation.result import Exhibit, Result
 
 ORIGIN = "https://raw.githubusercontent.com"
 MAX_MEMBER_BYTES = 2**27
+"""Several times the largest zipped file, so that a wrong download cannot fill the memory."""
 _UNCHECKED = "flowsieve has not confirmed terms with the publisher; check them before other use."
 
 
@@ -110,18 +109,6 @@ def data_set(name: str) -> DataSet:
     if name not in DATA_SETS:
         raise InputError(f'There is no data set "{name}". Choose from {", ".join(DATA_SETS)}.')
     return DATA_SETS[name]
-
-
-def catalogue() -> Result:
-    sets = DATA_SETS.values()
-    columns: dict[str, list[Any]] = {
-        "name": list(DATA_SETS),
-        "here": [all(find(name, file) for file in DATA_SETS[name].files) for name in DATA_SETS],
-        "what": [each.about for each in sets],
-        "credit": [each.credit for each in sets],
-    }
-    finding = f"`flowsieve data NAME` prints a set's terms and downloads it to {cache_folder()}."
-    return Result("Public data", finding, {}, [Exhibit("data", "Public data sets", columns)])
 
 
 def cache_folder() -> Path:

@@ -1,5 +1,7 @@
-"""A comparison's runs, summed up per contender."""
+"""A comparison's runs, summed up for each candidate and tested pair by pair."""
 
+from collections import defaultdict
+from itertools import combinations, groupby
 from typing import Any
 
 import numpy as np
@@ -7,82 +9,104 @@ import polars as pl
 from scipy.stats import t as student
 
 from flowsieve.records.records import NORMAL
-from flowsieve.studies.candidates import Run
 from flowsieve.studies.folds import Fold
+from flowsieve.studies.runs import Run
 from flowsieve.validation.metrics import mean_of, wilson_interval
-from flowsieve.validation.scorecard import scorecard
+from flowsieve.validation.scorecard import scorecard, verdict_arrays
+from flowsieve.validation.significance import corrected_t_test, holm, mcnemar_test
 
-Standing = dict[str, Any]
+Entry = dict[str, Any]
+"""One candidate's figures, as the JSON output has them."""
 
-MATCHED = "0.01"
-INTERVALS_NOTE = (
-    "Figures are means over the folds and repeats. Each 95% interval covers both the sampling of "
-    "test rows (Wilson) and the spread between runs (Student's t)."
-)
+MATCHED = "detection_at_false_alarms"
+RATES = ("accuracy", "detection_rate", "false_alarm_rate")
+"""The measures that get an interval."""
+TESTED = ("accuracy", "mcc", "roc_auc", "pr_auc")
+"""The measures that get a paired test."""
 
 
-def standing(
-    name: str, runs: list[Run], folds: list[Fold], categories: bool, family: str
-) -> Standing:
+def entry(
+    name: str, runs: list[Run], folds: list[Fold], categories: bool, family: str, leave_out: bool
+) -> Entry:
     """Mean figures over the runs; the counts by class are those of the first repeat, pooled."""
     cards = [scorecard(run.judged, categories, family) for run in runs]
-    first = pl.concat(run.judged for run, fold in zip(runs, folds, strict=True) if fold.repeat == 1)
+    firsts = [run.judged for run, fold in zip(runs, folds, strict=True) if fold.repeat == 1]
+    first = pl.concat(firsts)
     pooled = scorecard(first, categories, family)
-    rates = [key for key, value in pooled.items() if value is None or isinstance(value, float)]
+    means = [key for key, value in pooled.items() if value is None or isinstance(value, float)]
     distinct = first.unique(["file", "row"])
     attacks = int((distinct["label"] != NORMAL).sum())
-    sizes = {
-        "accuracy": len(distinct),
-        "detection_rate": attacks,
-        "false_alarm_rate": len(distinct) - attacks,
-    }
-    matched = "detection_at_false_alarms"
+    sizes = dict(zip(RATES, (len(distinct), attacks, len(distinct) - attacks), strict=True))
+    # A splitter that tests each row five times has only a fifth as many independent folds.
+    independent = 1 if leave_out else len(distinct) / len(first)
+    by_fold: list[Entry] = [
+        {"repeat": fold.repeat, "fold": fold.name, "parameters": run.parameters}
+        | {key: card[key] for key in (*RATES, *TESTED, MATCHED)}
+        for fold, run, card in zip(folds, runs, cards, strict=True)
+    ]
+    repeats = [list(rows) for _, rows in groupby(by_fold, lambda row: row["repeat"])]
     return {
         "method": name,
         "train_seconds": float(np.mean([run.train_seconds for run in runs])),
         "detect_seconds": float(np.mean([run.detect_seconds for run in runs])),
         "features": round(np.mean([run.features for run in runs])),
         **pooled,
-        **{key: mean_of([card[key] for card in cards]) for key in rates},
-        matched: {
-            rate: mean_of([card[matched][rate] for card in cards]) for rate in pooled[matched]
-        },
+        **{key: mean_of([card[key] for card in cards]) for key in means},
+        MATCHED: {at: mean_of([card[MATCHED][at] for card in cards]) for at in pooled[MATCHED]},
         "intervals": {
-            key: _interval([card[key] for card in cards], rows) for key, rows in sizes.items()
+            key: _interval([[row[key] for row in rows] for rows in repeats], size, independent)
+            for key, size in sizes.items()
         },
-        "folds": [
-            {
-                "repeat": fold.repeat,
-                "fold": fold.name,
-                **{key: card[key] for key in (*sizes, "roc_auc", matched)},
-            }
-            for fold, card in zip(folds, cards, strict=True)
-        ],
+        "folds": by_fold,
     }
 
 
-def _interval(rates: list[float | None], rows: int) -> list[float] | None:
-    defined = [rate for rate in rates if rate is not None]
-    if (sampling := wilson_interval(mean_of(rates), rows)) is None or len(defined) < 2:
-        return sampling
-    half = student.ppf(0.975, len(defined) - 1) * np.std(defined, ddof=1) / np.sqrt(len(defined))
-    low, high = np.clip([np.mean(defined) - half, np.mean(defined) + half], 0, 1).tolist()
-    return [min(low, sampling[0]), max(high, sampling[1])]
+def _interval(
+    repeats: list[list[float | None]], rows: int, independent: float
+) -> list[float] | None:
+    """Span every repeat's 95% intervals: Wilson's for its rows and Student's for its folds.
+
+    Repeats test the same rows again, so they can widen an interval but never narrow it.
+    """
+    ends: list[float] = []
+    for rates in ([rate for rate in each if rate is not None] for each in repeats):
+        ends += wilson_interval(mean_of(rates), rows) or ()
+        if len(rates) > 1:
+            folds = len(rates) * independent
+            half = student.ppf(0.975, max(folds - 1, 1)) * np.std(rates, ddof=1) / np.sqrt(folds)
+            ends += np.clip([np.mean(rates) - half, np.mean(rates) + half], 0, 1).tolist()
+    return [min(ends), max(ends)] if ends else None
 
 
-def finding(results: list[Standing]) -> str:
-    best = max(results, key=lambda result: result["accuracy"])
-    low, high = best["intervals"]["accuracy"]
-    text = f"{best['method']} is the most accurate, at {best['accuracy']:.2%}"
-    text += f" ({low:.2%} to {high:.2%})"
-    close = [
-        other["method"]
-        for other in results
-        if other is not best and other["intervals"]["accuracy"][1] >= low
-    ]
-    text += f", but its interval overlaps that of {', '.join(close)}." if close else "."
-    keenest = max(results, key=lambda result: result["detection_at_false_alarms"][MATCHED] or 0)
-    if (found := keenest["detection_at_false_alarms"][MATCHED]) is not None:
-        text += f" At {float(MATCHED):.0%} false alarms, {keenest['method']} detects the most"
-        text += f": {found:.1%}."
-    return text
+def paired_tests(
+    entries: list[Entry], runs: dict[str, list[Run]], folds: list[Fold], leave_out: bool
+) -> list[dict[str, Any]]:
+    """Test each pair of candidates. Repeats of one fold are averaged, and count as one fold.
+
+    With a single fold only accuracy is tested, by McNemar's test on the first repeat's rows.
+    """
+    repeated = defaultdict(list)
+    for at, fold in enumerate(folds):
+        repeated[fold.name if leave_out else hash(fold.test.tobytes())].append(at)
+    single = len(repeated) == 1
+    test_to_train = float(np.mean([len(fold.test) / len(fold.train) for fold in folds]))
+    tests: list[dict[str, Any]] = []
+    for measure in TESTED[:1] if single else TESTED:
+        family: list[Entry] = []
+        for one, other in combinations(entries, 2):
+            differences = [
+                np.mean([one["folds"][at][measure] - other["folds"][at][measure] for at in same])
+                for same in repeated.values()
+                if all(one["folds"][at][measure] is not None for at in same)
+            ]
+            if single:
+                sides = (verdict_arrays(runs[each["method"]][0].judged) for each in (one, other))
+                p: float | None = mcnemar_test(*(truth == flagged for truth, flagged, _ in sides))
+            else:
+                p = corrected_t_test(differences, test_to_train)
+            pair = {"method": one["method"], "against": other["method"], "measure": measure}
+            test = "mcnemar" if single else "corrected-t"
+            family.append(pair | {"test": test, "difference": mean_of(differences), "p_value": p})
+        adjusted = holm([each["p_value"] for each in family])
+        tests += (each | {"adjusted_p_value": p} for each, p in zip(family, adjusted, strict=True))
+    return tests

@@ -8,11 +8,14 @@ import polars as pl
 from flowsieve.records.records import Records
 
 HASHED_ROWS = 65_536
+"""Polars copies all that it hashes, so rows are hashed this many at a time."""
+MOST_WEIGHT = 10
+"""Identical rows count as at most this many, so that one much-copied row cannot fill a side."""
 
 
 @dataclass(frozen=True)
 class Splitter:
-    """What a sound split needs to know about each row."""
+    """What a leak-free split needs to know about each row."""
 
     strata: np.ndarray
     """A code per label. Each label is split on its own, so that rare ones reach both sides."""
@@ -25,13 +28,13 @@ class Splitter:
         meta = records.meta
         bundles = np.arange(len(records))
         if features := [pl.col(column.name) for column in records.schema.features]:
-            bundles = _first_seen(row_hashes(records.table, features))
+            bundles = codes_of(row_hashes(records.table, features))
         if meta["group"].null_count() < len(meta):
             bundles = _joined(bundles, meta["group"])
         times = meta["time"]
         timed = times.null_count() < len(times) / 2 and times.n_unique() > 2
         filled = times.forward_fill().backward_fill().to_numpy() if timed else None
-        return cls(_first_seen(meta["label"]), bundles, filled)
+        return cls(codes_of(meta["label"]), bundles, filled)
 
     def take(self, rows: np.ndarray) -> "Splitter":
         times = None if self.times is None else self.times[rows]
@@ -64,8 +67,8 @@ class Splitter:
         counts = np.bincount(self.strata)
         floor = min(at_least, max(1, size // (2 * len(counts))))
         quota = np.maximum(np.round(counts * size / rows), floor)
-        drawn = pl.DataFrame({"label": self.strata, "lot": _lots(rows, seed, stream=1)})
-        rank = drawn.select(pl.col("lot").rank("ordinal").over("label")).to_series().to_numpy()
+        drawn = pl.DataFrame({"label": self.strata, "key": _random_keys(rows, seed, stream=1)})
+        rank = drawn.select(pl.col("key").rank("ordinal").over("label")).to_series().to_numpy()
         return np.flatnonzero(rank <= quota[self.strata])
 
     def _positions(self, seed: int) -> np.ndarray:
@@ -74,8 +77,7 @@ class Splitter:
             _, first, unit, size = np.unique(
                 self.bundles, return_index=True, return_inverse=True, return_counts=True
             )
-            # Sizes are capped so that one much-copied row cannot fill a side by itself.
-            weight, order = np.minimum(size, 10), _lots(len(first), seed, stream=2)
+            weight, order = np.minimum(size, MOST_WEIGHT), _random_keys(len(first), seed, stream=2)
         else:
             first = unit = np.arange(len(self.strata))
             weight, order = np.ones(len(first), int), self.times
@@ -86,17 +88,16 @@ class Splitter:
 
 
 def row_hashes(table: pl.DataFrame, columns: list[pl.Expr]) -> pl.Series:
-    """A block at a time, since Polars copies all that it hashes."""
     starts = range(0, len(table) or 1, HASHED_ROWS)
     return pl.concat([table.slice(at, HASHED_ROWS).select(columns).hash_rows() for at in starts])
 
 
-def _lots(count: int, seed: int, stream: int) -> np.ndarray:
-    """A stream of its own, or rows simulated from the same seed would be split by their values."""
+def _random_keys(count: int, seed: int, stream: int) -> np.ndarray:
+    """Drawn from a separate stream: rows simulated from the same seed must not match the keys."""
     return np.random.default_rng([seed, stream]).random(count)
 
 
-def _first_seen(values: pl.Series) -> np.ndarray:
+def codes_of(values: pl.Series) -> np.ndarray:
     """A code per distinct value, in order of first appearance."""
     numbered = values.to_frame("value").with_row_index()
     codes = numbered.select(pl.col("index").min().over("value").rank("dense") - 1)
@@ -110,6 +111,6 @@ def _joined(bundles: np.ndarray, groups: pl.Series) -> np.ndarray:
 
     grouped = groups.is_not_null().to_numpy()
     rows = len(bundles)
-    ends = (bundles[grouped], rows + _first_seen(groups)[grouped])
+    ends = (bundles[grouped], rows + codes_of(groups)[grouped])
     links = coo_array((np.ones(grouped.sum()), ends), shape=(2 * rows, 2 * rows))
     return np.asarray(connected_components(links, directed=False)[1][bundles], np.int64)

@@ -1,11 +1,8 @@
 """Any result as one offline HTML page, with no scripts."""
 
-import hashlib
 import os
-import platform
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +13,13 @@ from flowsieve.records.outputs import write_output
 from flowsieve.validation.result import Result
 from flowsieve.views.cells import shortened
 from flowsieve.views.layout import arrange
+from flowsieve.views.provenance import checksum, versions
 from flowsieve.views.text import printable
 
 MOST_INPUTS = 200
 LONGEST_PARAGRAPH = 2_000
-LIBRARIES = ("flowsieve", "numpy", "numba", "polars", "scikit-learn", "lightgbm")
+"""These two keep a page's size bounded, whatever the input."""
+NO_CHECKSUM = "a stream: no checksum"
 
 
 def report(
@@ -37,19 +36,14 @@ def report(
         "Command": command,
         "Seed": seeds[0] if seeds else None,
         "Written": datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
-        "Versions": ", ".join(
-            [
-                *(f"{name} {version(name)}" for name in LIBRARIES),
-                f"Python {platform.python_version()}",
-            ]
-        ),
+        "Versions": versions(),
     }
     names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
     page = _render(
         "page.html",
         results=results,
         provenance=provenance,
-        inputs=_checksums(names[:MOST_INPUTS]),
+        inputs=[(str(name), checksum(Path(name)) or NO_CHECKSUM) for name in names[:MOST_INPUTS]],
         unlisted=len(names[MOST_INPUTS:]),
     )
     with write_output(path, "report") as stream:
@@ -74,18 +68,3 @@ def _render(template: str, **values: Any) -> str:
         arrange=arrange, shortened=lambda text: shortened(text, LONGEST_PARAGRAPH)
     )
     return environment.get_template(template).render(**values)
-
-
-def _checksums(inputs: Iterable[str | os.PathLike[str]]) -> list[tuple[str, str]]:
-    """A folder's checksum is that of its files' checksums, in order of name."""
-
-    def checksum(path: Path) -> str:
-        if path.is_dir():
-            inside = (checksum(file) for file in sorted(path.rglob("*")) if file.is_file())
-            return hashlib.sha256("".join(inside).encode()).hexdigest()
-        if not path.is_file():
-            return "a stream: no checksum"
-        with path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
-
-    return [(str(name), checksum(Path(name))) for name in inputs]

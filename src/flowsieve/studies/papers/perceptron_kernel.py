@@ -13,13 +13,13 @@ from flowsieve.readers.reading import stream
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.records import Records
 from flowsieve.runtime.progress import announce
-from flowsieve.studies.baselines import tuned_baseline
+from flowsieve.studies.baselines import BASELINES
 from flowsieve.studies.papers.sides import TEST_SHARE, Sides, read_sides
 from flowsieve.validation.metrics import Measures, averaged_measures, confusion_matrix, ratio
 
 SETTINGS = method.Settings()
 ENSEMBLE, PLAIN = "ensemble", "plain accuracy"
-BASELINES = {
+RIVALS = {
     "SVM": "gaussian-svm",
     "naive Bayes": "naive-bayes",
     "probabilistic network": "probabilistic-network",
@@ -128,12 +128,12 @@ def _outcome(sides: Sides, seed: int) -> Outcome:
         right = predicted[test.target == label] == label
         by_class[name] = len(right), ratio(right.sum(), len(right))
     own_rows = _measures(training, ensemble.predict(training.one_hot()))
-    for name, baseline in BASELINES.items():
+    for name, baseline in RIVALS.items():
         announce(f"Fitting a baseline: {name}")
         rows = training
         if baseline == "probabilistic-network":
             rows = training.take(training.splitter.sample(PATTERN_ROWS, seed))
-        fitted = tuned_baseline(baseline, distinct, seed).fit(rows.one_hot(), rows.target)
+        fitted = BASELINES[baseline].tuned(distinct, seed).fit(rows.one_hot(), rows.target)
         measures[name] = _measures(test, fitted.predict(unseen))
     score = Decision.from_class_scores(scores).score
     return Outcome(measures, own_rows, by_class, test.target > 0, score, training.encoding.names)

@@ -13,7 +13,7 @@ PROTOCOLS = ("paper protocol", "leak-free protocol")
 KEYS = ("paper", "sound")
 """The protocols as the JSON keys spell them."""
 
-Figure = tuple[str, *tuple[float | None, ...]]
+Figure = tuple[str | float | None, ...]
 """A name, the published value, and ours by each protocol. None is not given or not defined."""
 
 

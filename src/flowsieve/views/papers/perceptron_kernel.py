@@ -83,8 +83,8 @@ def _figures(study: Study) -> Iterator[Figure]:
 
 def _finding(study: Study) -> str:
     paper, clean = (
-        "{accuracy:.2%} and {sensitivity:.2%}".format(**run[True].measures[ENSEMBLE])
-        for run in study.runs
+        f"{own['accuracy']:.2%} and {own['sensitivity']:.2%}"
+        for own in (run[True].measures[ENSEMBLE] for run in study.runs)
     )
     return (
         f"On {study.format} the ensemble's class-averaged accuracy and sensitivity are {paper} by "
