@@ -4,6 +4,7 @@ from flowsieve.api.detection import alerts as alerts
 from flowsieve.api.detector import Detector as Detector
 from flowsieve.api.detector import load as load
 from flowsieve.api.detector import train as train
+from flowsieve.api.hunting import hunt as hunt
 from flowsieve.api.studies import compare as compare
 from flowsieve.api.studies import inspect as inspect
 from flowsieve.api.studies import reproduce as reproduce

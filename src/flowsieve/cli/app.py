@@ -21,6 +21,7 @@ from flowsieve.views.text import printable
 # Each is a function in the module of its name, which imports the numerical stack only when run.
 COMMANDS = (
     "demo",
+    "hunt",
     "inspect",
     "train",
     "evaluate",

@@ -31,6 +31,7 @@ _STARTS: dict[Kind, tuple[str, ...]] = {
         r'\{[^\n]*"observer": ?\{[^{}\n]*"product": ?"flowsieve"',
         # The tables of detect and hunt, and the lines of a followed log.
         r"No alerts\b",
+        r"severity +score +kind +host ",
         r" *score +records [^\n]*activity\r?\n",
         r"(open|update|closed) +\S+ [^\n]*\(score -?\d",
     ),

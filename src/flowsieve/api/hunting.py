@@ -1,0 +1,91 @@
+"""`hunt`: logs in, and the few things worth a look out."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from datetime import date
+from ipaddress import ip_network
+from typing import Any
+
+import polars as pl
+
+from flowsieve.alerting.alert import SEVERITIES, Severity
+from flowsieve.alerting.allow import read_rules
+from flowsieve.hunting.indicators import read_indicators
+from flowsieve.hunting.pipeline import Outcome, Settings, Tally, find_alerts
+from flowsieve.hunting.reading import summarise_files
+from flowsieve.hunting.spool import Spool
+from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.times import parse_moment
+from flowsieve.readers.traffic import traffic_files
+from flowsieve.records.errors import InputError, InputWarning
+from flowsieve.runtime.forks import require_polars
+from flowsieve.views.hunt.output import warnings_of
+from flowsieve.views.hunt.records import alert_frame
+
+Path = str | os.PathLike[str]
+
+
+def hunt(
+    source: Any,
+    *,
+    min_severity: Severity = "medium",
+    local: str | Iterable[str] = (),
+    allow: Path | None = None,
+    intel: Path | None = None,
+    since: str | float | date | None = None,
+    until: str | float | date | None = None,
+    input_format: str | None = None,
+) -> pl.DataFrame:
+    """The few things worth a look in these logs: a row for each alert, the worst first.
+
+    `source` is a file, a folder or a frame of connections, or a list of them. It needs no model
+    and no baseline. `evidence` is JSON text, as each kind of alert has figures of its own.
+    Damage in the logs is an `InputWarning`, and input with nothing usable an `InputError`.
+    """
+    require_polars()
+    settings = make_settings(min_severity, local, allow, intel)
+    options = ReadOptions(input_format, since=parse_moment(since), until=parse_moment(until))
+    tally, outcome = run_hunt(source, options, settings)
+    for message in warnings_of(tally):
+        warnings.warn(message, InputWarning, stacklevel=2)
+    return alert_frame(outcome.shown)
+
+
+def make_settings(
+    min_severity: Severity, local: str | Iterable[str], allow: Path | None, intel: Path | None
+) -> Settings:
+    """Reads the lists, so that a mistake in one is found before the long part."""
+    if min_severity not in SEVERITIES:
+        raise InputError(f'The severity is one of {", ".join(SEVERITIES)}, not "{min_severity}".')
+    networks = []
+    for text in (
+        ",".join([local] if isinstance(local, str) else map(str, local)).replace(",", " ").split()
+    ):
+        try:
+            networks.append(ip_network(text, strict=False))
+        except ValueError:
+            raise InputError(
+                f'--local takes networks such as 10.0.0.0/8,2001:db8::/32, not "{text}".'
+            ) from None
+    rules = read_rules(allow) if allow else ()
+    return Settings(min_severity, networks, rules, read_indicators(intel) if intel else None)
+
+
+def run_hunt(source: Any, options: ReadOptions, settings: Settings) -> tuple[Tally, Outcome]:
+    with Spool() as spool:
+        tally = summarise_files(traffic_files(source, options), options, spool)
+        require_records(tally, options)
+        return tally, find_alerts(spool, settings)
+
+
+def require_records(tally: Tally, options: ReadOptions) -> None:
+    """Nothing read must never pass for nothing found."""
+    if tally.connections or tally.events:
+        return
+    if problems := warnings_of(tally):
+        raise InputError(f"Nothing could be read. {problems[0]}")
+    if options.since is not None or options.until is not None:
+        raise InputError("No record lies between --since and --until. Times are read as UTC.")
+    met = f" (only {', '.join(tally.counts)})" if tally.counts else ""
+    raise InputError(f"These logs hold no connections and no names{met}.")

@@ -1,0 +1,170 @@
+"""A host that checks in with one domain or address by a timer."""
+
+import polars as pl
+
+from flowsieve.hunting import beats, ports
+from flowsieve.hunting.activity import Activity
+from flowsieve.hunting.context import EVERY_KIND
+from flowsieve.hunting.domains import is_registrable
+from flowsieve.hunting.findings import Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.links import INBOUND
+from flowsieve.hunting.popularity import popular_domains
+from flowsieve.hunting.rhythm import MIN_EVIDENCE, MIN_GAPS, beat_times, gaps_of, rhythms
+from flowsieve.hunting.summary import NAME
+
+SLOW_CONNECTIONS = 24
+"""With no more than this in the hours reported on, a series also draws on the site's history."""
+SIZE_TOLERANCE = 2
+"""In size steps, about 9%: padding and a changing cookie, but no other request."""
+
+_CONNECTIONS = pl.col("connections")
+
+
+def find(activity: Activity) -> pl.DataFrame:
+    members = _members(activity)
+    series = members.group_by("series").agg(
+        pl.first("host", "target"),
+        pl.sum("connections", "failed"),
+        links="link",
+        _without_start=pl.sum("midstream"),
+        _resolution=pl.max("resolution"),
+        by_lookups=(pl.col("source") == "lookups").all(),
+    )
+    hourly = activity.hourly(members, "series")
+    times = beat_times(hourly)
+    earlier = _earlier(series, activity)
+    gaps = gaps_of(pl.concat([times, earlier], how="diagonal"))
+    series = series.join(
+        earlier.group_by("series").len("earlier_contacts"), on="series", how="left"
+    )
+    found = _described(rhythms(gaps).join(series, on="series"), gaps, times, hourly)
+
+    unanswered = pl.col("failed") / _CONNECTIONS
+    # A log that notes traffic once an interval makes any busy channel look like its timer.
+    is_the_logs = (pl.col("period_seconds") / pl.col("_resolution")).is_between(0.7, 1.5) & (
+        (unanswered < 0.5) & (pl.col("same_size_share").fill_null(0) < 0.8)
+    )
+    is_one_connection = (pl.col("_source_ports") * 4 <= _CONNECTIONS) & (
+        pl.col("_without_start") * 2 >= _CONNECTIONS
+    )
+    return (
+        found.filter(~is_the_logs)
+        .with_columns(
+            terms(
+                even_gaps=ramp("evidence_nats", MIN_EVIDENCE, 15, floor=0.5),
+                kept_up=log_ramp("kept_up_seconds", 300, 8 * 3600),
+                steady_size=ramp("same_size_share", 0.5, 0.9),
+                many_connections=log_ramp(_CONNECTIONS, 60, 300),
+                retries=ramp(unanswered, 0.5, 0.9) * activity.site.sees_replies,
+                keep_alive=is_one_connection,
+                by_lookups=pl.col("by_lookups"),
+            )
+        )
+        .drop("series")
+    )
+
+
+def _members(activity: Activity) -> pl.DataFrame:
+    """The links of each `series` that could have a rhythm. A domain's is one across its ports."""
+    # An outsider who gets no answer, or only a login prompt, is just knocking.
+    is_knocking = (pl.col("direction") == INBOUND) & (
+        (pl.col("exchanges") * 2 < _CONNECTIONS)
+        | pl.col("port").is_in((*ports.LOGIN, *ports.BUSY_LOGIN))
+    )
+    has_no_domain = pl.col("domain").is_null()
+    links = activity.links.filter(~is_knocking).with_columns(
+        _port=pl.when(has_no_domain).then("port"), _proto=pl.when(has_no_domain).then("proto")
+    )
+    rows = pl.concat([links, _bare_lookups(activity)], how="diagonal")
+    key = pl.struct("host", "target", "_port", "_proto")
+    # A link that is timed by its requests has more of them than connections.
+    weight = _CONNECTIONS + (pl.col("source") == "names") * MIN_GAPS
+    least = 1 if activity.history else MIN_GAPS + 1
+    return (
+        rows.with_columns(series=pl.min("link").over(key), _weight=weight.sum().over(key))
+        .filter(pl.col("_weight") >= least)
+        .with_columns((pl.col("series").rank("dense") - 1).cast(pl.UInt32))
+    )
+
+
+def _bare_lookups(activity: Activity) -> pl.DataFrame:
+    """Questions that never lead to a connection: polling over DNS, or for a domain that is gone."""
+    is_fruitless = (pl.col("nonexistent") + pl.col("bulky")) * 2 > _CONNECTIONS
+    lookups = activity.lookups.filter(
+        is_fruitless,
+        _CONNECTIONS > MIN_GAPS,
+        ~pl.col("domain").cast(pl.String).is_in(popular_domains().implode()),
+    ).join(activity.links, on=["host", "domain"], how="anti")
+    real = [domain for domain in lookups["domain"].unique() if is_registrable(domain)]
+    return lookups.filter(pl.col("domain").is_in(real))
+
+
+def _earlier(series: pl.DataFrame, activity: Activity) -> pl.DataFrame:
+    """Times from earlier days, for series too slow to show in one."""
+    if activity.history is None:
+        return series.select("series", time=pl.lit(0, pl.Int64), is_cut=False).clear()
+    slow = (
+        series.join(activity.site.prevalence, on="target", how="left")
+        .filter(_CONNECTIONS <= SLOW_CONNECTIONS, pl.col("hosts") <= 3)
+        .filter(~pl.col("target").cast(pl.String).is_in(popular_domains().implode()))
+        .select("series", "host", "target")
+    )
+    contacts = activity.history.recent_contacts(
+        slow.select("host", "target").unique().cast(pl.String)
+    )
+    rows = contacts.cast({"host": NAME, "target": NAME}).join(slow, on=["host", "target"])
+    # The history has one time an hour, which would make any steady traffic look hourly.
+    is_sparse = pl.col("time").sort().diff().median().over("series") > 1.5 * beats.HOUR_MS
+    return rows.filter(is_sparse).select("series", "time", is_cut=False)
+
+
+def _described(
+    found: pl.DataFrame, gaps: pl.DataFrame, times: pl.DataFrame, hourly: pl.DataFrame
+) -> pl.DataFrame:
+    """Each rhythm's period, how long it was kept up, and how alike its connections are."""
+    gap, step = pl.col("gap") / 1000, beats.step_of(pl.col("beats"))
+    inside = gap.filter(pl.col("gap").is_between("low", "high", closed="left"))
+    spacing = (
+        gaps.join(found.select("series", "low", "high"), on="series")
+        .group_by("series")
+        .agg(
+            period_seconds=inside.median(),
+            shortest_seconds=inside.quantile(0.05),
+            longest_seconds=inside.quantile(0.95),
+            _even_seconds=pl.col("gap").filter(pl.col("gap") < pl.col("high")).sum() / 1000,
+        )
+    )
+    sized = step.filter(step > 0)
+    sizes = (
+        times.join(found, on="series", how="semi")
+        .group_by("series")
+        .agg(
+            same_size_share=((sized - sized.median()).abs() <= SIZE_TOLERANCE).mean(),
+            usual_bytes=beats.size_of(sized.median()).round(),
+            _source_ports=beats.source_port(pl.col("beats")).n_unique(),
+            _sized=(step > 0).mean(),
+            _beats=pl.len(),
+        )
+        .with_columns(
+            pl.when(pl.col("_sized") >= 0.5).then(pl.col("same_size_share", "usual_bytes"))
+        )
+    )
+    hours = (
+        hourly.join(found, on="series", how="semi")
+        .group_by("series")
+        .agg(hours=pl.col("hour").n_unique(), _events=pl.sum("count"))
+    )
+    # Only the first beats of a busy hour are kept, so their time stands for that of the rest.
+    kept_up = pl.col("_even_seconds") * (pl.col("_events") / pl.col("_beats")).clip(1)
+    most = pl.max_horizontal(pl.col("hours") * 3600, "_even_seconds")
+    return (
+        found.join(spacing, on="series")
+        .join(sizes, on="series")
+        .join(hours, on="series")
+        .with_columns(kept_up_seconds=pl.min_horizontal(kept_up, most).round())
+        .drop("low", "high")
+        .rename({"even": "even_gaps", "gaps": "counted_gaps", "evidence": "evidence_nats"})
+    )
+
+
+BEHAVIOUR = Behaviour("beacon", find, ("T1071",), EVERY_KIND)

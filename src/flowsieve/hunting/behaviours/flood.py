@@ -1,0 +1,96 @@
+"""Connections or packets at one target, faster than any use of it, and with little coming back."""
+
+import polars as pl
+
+from flowsieve.hunting import beats
+from flowsieve.hunting.activity import Activity
+from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.links import CHANNEL, INBOUND
+from flowsieve.hunting.ports import DNS_PORT
+
+MIN_PACKETS = 2_000
+MIN_PACKET_RATE = 300
+MAX_REPLY_SHARE = 0.05
+MIN_CONNECTIONS = 2_000
+MIN_CONNECTION_RATE = 40
+"""Rates are a second. A browser's busiest page opens some tens of connections, once."""
+MIN_PER_PORT = 8
+"""With fewer packets or connections for each port, it is a scan."""
+
+
+def find(activity: Activity) -> pl.DataFrame:
+    volume = pl.max_horizontal("connections", "packets_sent")
+    is_inbound = pl.col("direction") == INBOUND
+    # Outsiders that flood one host together count as one.
+    actor = pl.when(is_inbound).then("peer").otherwise("host")
+    links = activity.links.with_columns(actor=actor).filter(
+        (pl.col("exchanges") == 0)
+        | (pl.col("connections") >= MIN_CONNECTIONS)
+        | (pl.col("packets_received") <= MAX_REPLY_SHARE * pl.col("packets_sent"))
+    )
+    resolvers = activity.site.relayed["lookups"]["host"].unique().implode()
+    links = links.filter(~(pl.col("host").is_in(resolvers) & (pl.col("port") == DNS_PORT)))
+    links = links.filter(volume.sum().over("actor", "peer") >= min(MIN_PACKETS, MIN_CONNECTIONS))
+    hourly = activity.summary["channels"].join(
+        links.select(*CHANNEL, "link", "actor", "direction").unique(CHANNEL), on=CHANNEL
+    )
+    span = (pl.max("end") - beats.time_ms(pl.col("first")).min()) / 1000
+    busy = pl.col("minutes").bitwise_or().bitwise_count_ones() * 60
+    # One long connection begins in a single minute, and lasts for many.
+    seconds = (
+        pl.when(pl.sum("connections") >= 20).then(pl.min_horizontal(span, busy)).otherwise(span)
+    )
+    bursts = hourly.group_by("actor", "peer", "hour").agg(
+        pl.sum("connections", "packets_sent", "packets_received", "sent"),
+        pl.max("sampling"),
+        link=pl.col("link").filter(volume * 1000 >= volume.max()),
+        sources=pl.col("host").n_unique(),
+        source=pl.col("host").first(),
+        ports=pl.col("port").n_unique(),
+        seconds=seconds.clip(1),
+        is_inbound=is_inbound.any(),
+    )
+    bursts = bursts.with_columns(
+        connection_rate=pl.col("connections") / pl.col("seconds"),
+        packet_rate=pl.col("packets_sent") / pl.col("seconds"),
+    )
+    by_packets = (
+        (pl.col("packets_sent") >= MIN_PACKETS)
+        & (pl.col("packet_rate") >= MIN_PACKET_RATE)
+        & (pl.col("packets_received") <= MAX_REPLY_SHARE * pl.col("packets_sent"))
+        & (activity.site.sees_replies | (pl.col("sent") == 0))
+    )
+    by_connections = (pl.col("connections") >= MIN_CONNECTIONS) & (
+        pl.col("connection_rate") >= MIN_CONNECTION_RATE
+    )
+    is_scan = (volume < MIN_PER_PORT * pl.col("ports")) & (pl.col("sent") < 100 * volume)
+    by_crowd = pl.col("is_inbound") & (pl.col("sources") > 1)
+    found = (
+        bursts.filter(by_packets | by_connections, ~is_scan)
+        .with_columns(
+            host=pl.when(by_crowd).then("peer").otherwise("source"),
+            target=pl.when("is_inbound").then("peer").otherwise(WHOLE_HOST),
+        )
+        .group_by("host", "target")
+        .agg(
+            pl.max("connection_rate", "packet_rate", "sources"),
+            pl.sum("connections", "packets_sent", "packets_received", "seconds"),
+            links=pl.col("link").list.explode(keep_nulls=False, empty_as_null=False).unique(),
+            victims=pl.col("peer").n_unique(),
+        )
+    )
+    excess = pl.max_horizontal(
+        pl.col("packet_rate") / MIN_PACKET_RATE, pl.col("connection_rate") / MIN_CONNECTION_RATE
+    )
+    # A camera or a log shipper also sends one way, but at a modest rate and for a long time.
+    is_stream = (pl.col("seconds") >= 900 * pl.col("connections")) & (pl.col("packet_rate") < 3_000)
+    return found.with_columns(
+        terms(
+            flood_rate=log_ramp(excess, 1, 10, floor=0.75),
+            several_victims=ramp("victims", 1, 4),
+            one_stream=is_stream,
+        )
+    )
+
+
+BEHAVIOUR = Behaviour("flood", find, ("T1498",))

@@ -1,0 +1,197 @@
+"""The terms that do not depend on the behaviour: whom the host talked to, and how usual that is."""
+
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from flowsieve.hunting import popularity, ports
+from flowsieve.hunting.activity import Activity
+from flowsieve.hunting.findings import log_ramp, ramp, terms
+from flowsieve.hunting.links import INBOUND, INTERNAL, OUTBOUND
+from flowsieve.hunting.summary import NAME, Flag
+
+MIN_HISTORY_MS = 20 * 3_600_000
+"""Before this much history, everything is new."""
+UNSEEN_PEER = 0.2
+"""A private address in a /16 where nothing begins a connection lies beyond the sensor's network."""
+UNKNOWN_SERVICE = 0.7
+"""The strength of a protocol that the sensor cannot name, on a port that promises none."""
+
+_IS_OUTBOUND = pl.col("_direction") == OUTBOUND
+_IS_DIRECT = _IS_OUTBOUND & ~pl.col("_proxied")
+_HAS_DOMAIN = pl.col("_domain").is_not_null()
+_IS_ICMP = pl.col("_proto").eq_missing("icmp")
+
+
+def with_context(findings: pl.DataFrame, kinds: Iterable[str], activity: Activity) -> pl.DataFrame:
+    """Each kind of context is that of the finding's busiest link."""
+    if not kinds or findings.is_empty():
+        return findings
+    findings = findings.hstack(_leading_links(findings, activity))
+    for kind in kinds:
+        findings = KINDS[kind](findings, activity)
+    return findings
+
+
+def _leading_links(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
+    members = findings.select(link="links").with_row_index("finding").explode("link")
+    shown = ("direction", "peer", "port", "proto", "domain", "name", "proxied", "declared")
+    counts = ("connections", "exchanges", "midstream", "sent", "packets_sent", "flags")
+    leading = (
+        activity.numbered(members["link"])
+        .with_columns(members["finding"])
+        .sort("connections", "peer", "port", "proto", descending=[True, False, False, False])
+        .group_by("finding")
+        .agg(
+            pl.first(*shown, *counts),
+            pl.col("confirmed").any(),
+        )
+        .sort("finding")
+    )
+    return leading.select(pl.exclude("finding").name.prefix("_"))
+
+
+def _direction(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
+    def network(addresses: pl.Expr) -> pl.Expr:
+        return addresses.cast(pl.String).str.extract(r"^(\w*[.:]\w*)")
+
+    is_seen = network(pl.col("_peer")).is_in(
+        network(pl.lit(activity.site.clients)).unique().implode()
+    )
+    internal = (pl.col("_direction") == INTERNAL) * pl.when(is_seen).then(1).otherwise(UNSEEN_PEER)
+    return findings.with_columns(terms(inbound=pl.col("_direction") == INBOUND, internal=internal))
+
+
+def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
+    """A name that is missing, or was never resolved, counts if this host's others are known."""
+    web = activity.links.filter(
+        pl.col("host").is_in(findings["host"].unique().implode()),
+        pl.col("direction") == OUTBOUND,
+        pl.col("port").is_in(ports.WEB),
+        pl.col("exchanges") > pl.col("midstream"),
+    )
+    # The two added to each count keep a host with a few links from seeming well known.
+    coverage = web.group_by("host").agg(
+        _named=pl.col("domain").is_not_null().sum() / (pl.len() + 2),
+        _resolved=(pl.col("declared") & pl.col("confirmed")).sum() / (pl.sum("declared") + 2),
+    )
+    findings = findings.join(coverage, on="host", how="left", maintain_order="left")
+    findings = findings.with_columns(
+        name=pl.col("_name"),
+        domain=pl.col("_domain"),
+        _rented=popularity.is_rented(findings["_name"]),
+        _trust=popularity.trust(findings["_name"], findings["_domain"]),
+        _dynamic=popularity.is_dynamic(findings["_domain"]),
+        _provider=popularity.in_provider_network(findings["_peer"]),
+    )
+    is_forged = pl.col("_declared") & ~pl.col("_confirmed") & _IS_DIRECT
+    unresolved = (is_forged * ramp("_resolved", 0.6, 0.85)).fill_null(0)
+    is_bare = _IS_DIRECT & ~_HAS_DOMAIN
+    saw_start = pl.col("_midstream") < pl.col("_connections")
+    # With no domain, a name is an address that the host gave in place of one.
+    # Inside a site, only TLS makes that odd.
+    is_tls = pl.col("_flags") & Flag.TLS.value != 0
+    gave_address = pl.col("_name").is_not_null() & ~_HAS_DOMAIN & (pl.col("_direction") != INBOUND)
+    no_name = (
+        pl.when(gave_address & (_IS_OUTBOUND | is_tls))
+        .then(1)
+        .when(is_bare & saw_start & ~_IS_ICMP)
+        .then(ramp("_named", 0.5, 0.85))
+    )
+    return findings.with_columns(
+        terms(
+            popular=pl.col("_trust") * (1 - unresolved),
+            unpopular=_HAS_DOMAIN & (pl.col("_trust") == 0) & ~pl.col("_rented"),
+            rented=(pl.col("_trust") == 0) & pl.col("_rented"),
+            dynamic_dns=pl.col("_dynamic"),
+            unresolved_name=unresolved,
+            no_name=no_name * ~pl.col("_provider"),
+            provider_network=is_bare & pl.col("_provider"),
+        )
+    )
+
+
+def _prevalence(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
+    """Two or three hosts may be one outbreak, and among a few hosts most peers have only one."""
+    site = activity.site
+    counted = findings.join(site.prevalence, on="target", how="left", maintain_order="left")
+    hosts = pl.when(pl.col("_direction") != INBOUND).then(pl.col("hosts").fill_null(1))
+    return counted.with_columns(hosts=hosts, site_hosts=site.hosts).with_columns(
+        terms(
+            prevalent=log_ramp("hosts", 2.5, 30),
+            only_host=(pl.col("hosts") == 1) * log_ramp("site_hosts", 15, 200),
+        )
+    )
+
+
+def _service(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
+    site, port, flags = activity.site, pl.col("_port"), pl.col("_flags")
+    findings = findings.join(
+        site.port_use.select(_port="port", _port_hosts="port_hosts"),
+        on="_port",
+        how="left",
+        maintain_order="left",
+    )
+    is_connection = pl.col("_proto").is_not_null() & ~pl.col("_proxied") & ~_IS_ICMP
+    expected = port.replace_strict(
+        {port: flag.value for port, flag in ports.EXPECTED_SERVICE.items()}, default=0
+    )
+    # A sensor can name only a service whose start it saw, and QUIC is new to many.
+    was_shown = (pl.col("_exchanges") > pl.col("_midstream")) & (pl.col("_proto") == "tcp")
+    wrong_service = (
+        pl.when(expected > 0)
+        .then((flags & expected) == 0)
+        .otherwise(
+            UNKNOWN_SERVICE * (((flags & Flag.SERVICE.value) == 0) & ~port.is_in(ports.EVERYDAY))
+        )
+    ) * (was_shown & is_connection & ~pl.col("_declared") & site.identifies_services)
+    is_foreign = (flags & (Flag.HTTP | Flag.SSH).value != 0) | (port != 853) & (
+        flags & Flag.TLS.value != 0
+    )
+    is_housekeeping = (is_connection & port.is_in(ports.HOUSEKEEPING) & ~is_foreign) | _IS_ICMP
+    is_small = pl.col("_sent") <= ports.HOUSEKEEPING_PACKET_BYTES * pl.col("_packets_sent")
+    is_odd = is_connection & ~port.is_in(ports.EVERYDAY) & (pl.col("_direction") != INBOUND)
+    return findings.with_columns(
+        *terms(
+            housekeeping=is_housekeeping & (is_small | (pl.col("_packets_sent") == 0)),
+            rare_port=is_odd * (1 - log_ramp(pl.col("_port_hosts").fill_null(1), 2, 10)),
+            wrong_service=wrong_service,
+        ),
+        port=pl.when(is_connection).then(port),
+        port_hosts=pl.when(is_connection).then("_port_hosts"),
+    )
+
+
+def _history(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
+    """New raises a score. Old never lowers one, so an intruder who came first stays in sight."""
+    history = activity.history
+    if history is None or history.start - history.since < MIN_HISTORY_MS:
+        return findings
+    # An outsider's novelty lies in who it is, and a domain's also in its address.
+    is_inbound = pl.col("_direction") == INBOUND
+    seen = history.first_seen(findings["target"].unique().cast(pl.String)).cast(
+        {"host": NAME, "target": NAME}
+    )
+    here = seen.group_by("target").agg(first_seen_here=pl.min("first"))
+    own = seen.group_by("host", "target").agg(first_seen_for_host=pl.min("first"))
+    findings = findings.join(here, on="target", how="left", maintain_order="left")
+    findings = findings.join(own, on=["host", "target"], how="left", maintain_order="left")
+    is_new_here = pl.col("first_seen_here").is_null() & ~is_inbound
+    return findings.with_columns(
+        pl.from_epoch(pl.col("^first_seen_.*$"), "ms").dt.to_string("%FT%TZ"),
+        *terms(
+            new_here=is_new_here,
+            new_for_host=pl.col("first_seen_for_host").is_null() & ~is_new_here,
+        ),
+        history_days=round((history.start - history.since) / 86_400_000, 1),
+    )
+
+
+KINDS: dict[str, Callable[[pl.DataFrame, Activity], pl.DataFrame]] = {
+    "direction": _direction,
+    "names": _names,
+    "prevalence": _prevalence,
+    "service": _service,
+    "history": _history,
+}
+EVERY_KIND = tuple(KINDS)

@@ -1,0 +1,48 @@
+"""Summarising many files at once, on this machine's threads."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+from flowsieve.hunting.pipeline import Tally, summaries
+from flowsieve.hunting.spool import Spool
+from flowsieve.hunting.summary import Summary
+from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.traffic import TrafficFile, read_traffic
+from flowsieve.runtime.threads import map_threads, thread_count
+
+SHARE_BYTES = 4 << 20
+"""Small files go to one thread or worker in shares of about this size, as stored."""
+MOST_READERS = 4
+"""Each holds a batch, and Polars spreads each batch over the cores anyway."""
+
+
+def shares_of(files: Sequence[TrafficFile]) -> list[list[TrafficFile]]:
+    """The largest first, so that the last to finish is a small one."""
+    shares: list[list[TrafficFile]] = [[]]
+    held = 0
+    for file in files:
+        if held >= SHARE_BYTES:
+            shares.append([])
+            held = 0
+        shares[-1].append(file)
+        held += file.size
+    return sorted(shares, key=lambda share: -sum(file.size for file in share))
+
+
+def summarise_share(
+    share: Sequence[TrafficFile], options: ReadOptions, tally: Tally
+) -> Iterator[Summary]:
+    return summaries(chain.from_iterable(read_traffic(file, options) for file in share), tally)
+
+
+def summarise_files(files: Sequence[TrafficFile], options: ReadOptions, spool: Spool) -> Tally:
+    tally, shares = Tally(), iter(shares_of(files))
+
+    def take_shares(_: int) -> None:
+        while share := next(shares, None):
+            for summary in summarise_share(share, options, tally):
+                spool.add(summary)
+                map_threads(int, ())  # Stops here if another thread has failed, or on Ctrl-C.
+
+    map_threads(take_shares, range(min(thread_count(), MOST_READERS)))
+    return tally

@@ -1,0 +1,85 @@
+"""Summaries of any size: in memory while they are small, and in temporary files beyond that."""
+
+from collections.abc import Iterator
+from math import ceil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import Self
+
+import polars as pl
+
+from flowsieve.hunting.summary import Summary, merge
+
+MEMORY_BYTES = 320 << 20
+PARTITION_BYTES = 96 << 20
+"""Analysis takes about six times a summary's size, so a large site is taken some hosts at a time."""
+
+
+def size_of(summary: Summary) -> int:
+    return sum(int(frame.estimated_size()) for frame in summary.values())
+
+
+class Spool:
+    """Threads may add to it at once. Leaving its `with` block removes its files."""
+
+    def __init__(self) -> None:
+        self._held: list[Summary] = []
+        self._files: list[dict[str, Path]] = []
+        self._bytes = 0
+        self._folder: TemporaryDirectory[str] | None = None
+        self._written = 0
+        self._lock = Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._folder:
+            self._folder.cleanup()
+
+    def add(self, summary: Summary) -> None:
+        with self._lock:
+            self._held.append(summary)
+            self._bytes += size_of(summary)
+            if self._bytes > MEMORY_BYTES:
+                while self._held:
+                    self._files.append(self._write(self._held.pop()))
+
+    def __iter__(self) -> Iterator[Summary]:
+        yield from self._held
+        yield from map(_read, self._files)
+
+    def by_host(self, local: pl.Series) -> Iterator[Summary]:
+        """Merged summaries, each with all the rows of some local hosts, inbound ones too."""
+        if not self._files:
+            yield merge(self._held)
+            return
+        count = ceil(self._bytes / PARTITION_BYTES)
+        is_inbound = pl.col("peer").is_in(local.implode()) & ~pl.col("host").is_in(local.implode())
+        owner = pl.when(is_inbound).then("peer").otherwise("host").to_physical().hash() % count
+        partitions: list[list[dict[str, Path]]] = [[] for _ in range(count)]
+        for summary in self:
+            for name, frame in summary.items():
+                if name == "answers":  # They belong to no host; the site has them.
+                    continue
+                pieces = frame.with_columns(partition=owner).partition_by(
+                    "partition", as_dict=True, include_key=False
+                )
+                for (place,), piece in pieces.items():
+                    partitions[place].append(self._write({name: piece}))
+        for files in partitions:
+            yield merge(map(_read, files))
+
+    def _write(self, summary: Summary) -> dict[str, Path]:
+        self._folder = self._folder or TemporaryDirectory(prefix="flowsieve-")
+        self._written += 1
+        paths = {name: Path(self._folder.name, f"{self._written}.{name}") for name in summary}
+        for name, path in paths.items():
+            # Written by Python, so that a full disk is the usual OSError.
+            path.write_bytes(summary[name].write_ipc(None, compression="lz4").getbuffer())
+        return paths
+
+
+def _read(paths: dict[str, Path]) -> Summary:
+    return {name: pl.read_ipc(path.read_bytes()) for name, path in paths.items()}

@@ -1,0 +1,174 @@
+"""Hourly summaries. The summary of two files is the merge of their summaries, in any order.
+
+Every figure is an integer, so the order of a sum cannot change it.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from enum import IntFlag
+from typing import Any
+
+import polars as pl
+
+from flowsieve.hunting.beats import MAX_BEATS
+
+Summary = Mapping[str, pl.DataFrame]
+"""A frame for each of `TABLES`."""
+
+NAME = pl.Categorical()
+"""For addresses and domains, which repeat: joins and groups then work on small integers."""
+SKETCH_SIZE = 32
+"""Smallest hashes kept of a domain's subdomains. Counts past it are estimates, good to a fifth."""
+
+
+class Flag(IntFlag):
+    """What any connection of a channel showed."""
+
+    LOCAL_HOST = 1
+    LOCAL_PEER = 2
+    TLS = 4
+    HTTP = 8
+    SSH = 16
+    DNS = 32
+    NTP = 64
+    OTHER_SERVICE = 128
+    SERVICE = TLS | HTTP | SSH | DNS | NTP | OTHER_SERVICE
+
+
+SAMPLE: dict[str, Any] = {"first": pl.Int64, "uid": pl.String, "file": NAME, "row": pl.Int64}
+"""The earliest record of a row, as a beat, and where it stands in the logs."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows with equal keys merge, each column by the rule that it is listed under."""
+
+    keys: Mapping[str, Any]
+    sums: tuple[str, ...] = ()
+    maxima: tuple[str, ...] = ()
+    unions: tuple[str, ...] = ()
+    """Bit sets."""
+    smallest: Mapping[str, int] = field(default_factory=dict)
+    """Lists of the smallest values, and how many each keeps."""
+    sample: Mapping[str, Any] = field(default_factory=lambda: SAMPLE)
+
+    @property
+    def schema(self) -> pl.Schema:
+        return pl.Schema(
+            {
+                "hour": pl.Int32,
+                **self.keys,
+                **dict.fromkeys((*self.sums, *self.maxima, *self.unions), pl.Int64),
+                **dict.fromkeys(self.smallest, pl.List(pl.Int64)),
+                **self.sample,
+            }
+        )
+
+    def group(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Merge rows of this table, or single records that hold a value in place of each list."""
+        types = rows.collect_schema()
+        lists = {
+            name: pl.col(name).list.explode(keep_nulls=False, empty_as_null=False)
+            if types[name] == pl.List
+            else pl.col(name)
+            for name in self.smallest
+        }
+        if "subdomains" in lists:  # A set, where beats may repeat.
+            lists["subdomains"] = lists["subdomains"].drop_nulls().unique()
+        grouped = rows.group_by("hour", *self.keys).agg(
+            *(pl.col(name).sum() for name in self.sums),
+            *(pl.col(name).max() for name in self.maxima),
+            *(pl.col(name).bitwise_or() for name in self.unions),
+            *(values.sort().head(self.smallest[name]) for name, values in lists.items()),
+            *(pl.col(name).min_by("first") for name in self.sample),
+        )
+        return grouped.cast(self.schema)
+
+    def merge(self, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        filled = [frame for frame in frames if frame.height]
+        if len(filled) < 2:
+            return filled[0] if filled else self.schema.to_frame()
+        rows = pl.concat(filled, rechunk=False)
+        # Batches mostly hold different hours, so few rows need the costly regrouping.
+        is_shared = rows.select("hour", *self.keys).hash_rows().is_duplicated()
+        merged = self.group(rows.lazy().filter(is_shared)).collect()
+        return pl.concat([rows.filter(~is_shared), merged], rechunk=True)
+
+
+_PAIR: dict[str, Any] = {"host": NAME, "peer": NAME, "port": pl.Int32}
+_BEATS = {"beats": MAX_BEATS}
+
+TABLES = {
+    # Connections, by the hour in which they began. For ICMP the port is the type.
+    "channels": Table(
+        {**_PAIR, "proto": NAME},
+        sums=(
+            "connections",
+            "failed",  # Unanswered or refused.
+            "exchanges",  # With payload both ways.
+            "midstream",  # Seen without their start.
+            "sent",
+            "received",
+            "packets_sent",
+            "packets_received",
+        ),
+        maxima=(
+            "end",  # In milliseconds since 1970.
+            "largest",  # The size step of the largest reply, times HOUR_MS, plus its millisecond.
+            "sampling",
+            "resolution",
+        ),
+        unions=("flags", "minutes"),
+        smallest=_BEATS,
+    ),
+    # Long or large connections one by one, by the hour in which they ended or were reported open.
+    "sessions": Table(
+        {**_PAIR, "proto": NAME, "source_port": pl.Int32, "start": pl.Int64},
+        maxima=(
+            "end",
+            "sent",
+            "received",
+            "packets_sent",
+            "packets_received",
+            "midstream",
+            "closed",
+        ),
+        unions=("flags",),
+    ),
+    # TLS handshakes and HTTP requests. `via` is tls, http or connect.
+    "names": Table(
+        {**_PAIR, "name": NAME, "domain": NAME, "via": NAME},
+        sums=("requests",),
+        smallest=_BEATS,
+    ),
+    # DNS questions, by registered domain. The peer is the resolver.
+    "lookups": Table(
+        {**_PAIR, "domain": NAME},
+        sums=("requests", "resolved", "nonexistent", "bulky"),  # Bulky: TXT, NULL, MX and the like.
+        maxima=("end",),
+        # A subdomain is its hash times 256, plus its length.
+        smallest={"subdomains": SKETCH_SIZE, "beats": MAX_BEATS // 8},
+        sample={**SAMPLE, "name": pl.String},
+    ),
+    # Each name that was seen to resolve to an address.
+    "answers": Table({"peer": NAME, "name": NAME, "domain": NAME}, sums=("requests",), sample={}),
+    "signatures": Table(
+        {**_PAIR, "name": NAME, "priority": pl.Int32}, sums=("requests",), maxima=("end",)
+    ),
+    # Connections that a model flagged. `category` is the attack's name, or "unknown".
+    "flagged": Table({**_PAIR, "proto": NAME, "category": NAME}, sums=("connections",)),
+}
+
+
+def subdomain_hash(name: pl.Expr) -> pl.Expr:
+    """24 bits. Another release of Polars may hash differently, and count a stored name again."""
+    return (name.hash() // (1 << 40)).cast(pl.Int64)
+
+
+def merge(summaries: Iterable[Summary]) -> Summary:
+    """A table that a summary lacks counts as empty."""
+    parts = list(summaries)
+    return {
+        name: table.merge(part[name] for part in parts if name in part)
+        for name, table in TABLES.items()
+    }

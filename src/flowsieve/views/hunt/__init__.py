@@ -1,0 +1,1 @@
+"""How the alerts of a hunt are shown and written."""

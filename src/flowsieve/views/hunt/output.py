@@ -1,0 +1,69 @@
+"""A hunt's alerts in the format asked for, and what is said beside them."""
+
+from collections.abc import Sequence
+from io import StringIO
+from typing import Literal
+
+from rich.console import Console
+
+from flowsieve.alerting.alert import Alert
+from flowsieve.hunting.pipeline import Outcome, Tally
+from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.views.hunt import records
+from flowsieve.views.hunt.headline import severity_counts
+from flowsieve.views.hunt.quantities import counted
+from flowsieve.views.hunt.table import print_alerts
+from flowsieve.views.messages import word
+
+Format = Literal["table", "jsonl", "csv", "ecs"]
+
+
+def alerts_text(alerts: Sequence[Alert], format: Format, header: bool = True) -> str:
+    """Without `header`, for adding to earlier output."""
+    match format:
+        case "jsonl":
+            return records.json_lines(alerts)
+        case "csv":
+            return records.csv_text(alerts, header)
+        case "ecs":
+            from flowsieve.views.hunt.ecs import ecs_lines
+
+            return ecs_lines(alerts)
+    text = StringIO()
+    plain = Console(file=text, force_terminal=False, markup=False, emoji=False, highlight=False)
+    print_alerts(alerts, plain, header)
+    return text.getvalue()
+
+
+def closing_line(tally: Tally, outcome: Outcome, min_severity: str) -> str:
+    read = counted(tally.connections, "connection")
+    if tally.events:
+        read += f" and {counted(tally.events, 'name or signature', 'names and signatures')}"
+    shown = outcome.shown
+    line = f"Read {read} of {counted(outcome.hosts, 'local host')}: "
+    line += f"{counted(len(shown), 'alert')} ({severity_counts(shown)})." if shown else "no alerts"
+    line += (
+        "" if shown else "." if min_severity == "low" else f" of {min_severity} severity or more."
+    )
+    if harmless := len(outcome.alerts) - len(shown):
+        line += f" {harmless:,} marked harmless left out."
+    if outcome.allowed:
+        line += f" The allow list took out {outcome.allowed:,} connections and look-ups."
+    return line
+
+
+def warnings_of(tally: Tally) -> list[str]:
+    """What was damaged."""
+    warnings = list(tally.warnings)
+    if tally.first_skipped:
+        values = {**tally.first_skipped, "count": tally.skipped}
+        warnings.append(Diagnostic("hunting.skipped", values))
+    return list(map(word, warnings))
+
+
+def notes_of(tally: Tally, outcome: Outcome) -> list[str]:
+    """What was assumed, and what was left out on purpose."""
+    counts = [
+        f"{what[0].upper()}{what[1:]}: {count:,}." for what, count in sorted(tally.counts.items())
+    ]
+    return [*map(word, outcome.notes), *counts]

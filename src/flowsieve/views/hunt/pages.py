@@ -1,0 +1,65 @@
+"""The templates that show alerts, for the offline report and the triage page alike."""
+
+import os
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from flowsieve.alerting.alert import Alert
+from flowsieve.records.outputs import write_output
+from flowsieve.views.hunt import pictures, quantities
+from flowsieve.views.hunt.headline import arrow, counterpart, headline, when
+from flowsieve.views.hunt.records import reasons_of
+from flowsieve.views.text import printable
+
+MOST_ALERTS = 300
+"""Drawn in a report, which then stays under some megabytes."""
+
+
+@cache
+def environment() -> Environment:
+    """Every value is escaped, and its control characters are spelled out."""
+    templates = Environment(
+        loader=PackageLoader("flowsieve.views"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    helpers = (arrow, counterpart, headline, when, reasons_of, pictures.pictures)
+    amounts = (quantities.counted, quantities.size, quantities.span)
+    templates.filters.update({helper.__name__: helper for helper in (*helpers, *amounts)})
+    templates.globals.update(picture_width=pictures.WIDTH, picture_height=pictures.HEIGHT)
+    return templates
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    alerts: Sequence[Alert],
+    summary: str,
+    notes: Sequence[str] = (),
+    command: str | None = None,
+    title: str = "Hunt",
+) -> None:
+    """One page with no scripts, which fetches nothing."""
+    page = (
+        environment()
+        .get_template("hunt.html")
+        .render(
+            title=title,
+            alerts=alerts[:MOST_ALERTS],
+            unlisted=len(alerts[MOST_ALERTS:]),
+            summary=summary,
+            notes=notes,
+            command=command,
+            written=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
+            version=version("flowsieve"),
+        )
+    )
+    with write_output(path, "report") as stream:
+        stream.write(page.encode())

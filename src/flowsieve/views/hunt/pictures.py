@@ -1,0 +1,146 @@
+"""The geometry of an alert's pictures, which templates/alert.html draws as SVG.
+
+They are a few bars each, so a page of many alerts needs neither Matplotlib nor a script.
+"""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from flowsieve.alerting.alert import Alert
+from flowsieve.views.hunt.quantities import counted, size, span
+
+WIDTH, HEIGHT = 360, 84
+_HOUR, _DAY = 3_600, 86_400
+_GAP_TICKS = (0.01, 0.1, 1, 10, 60, 300, 900, _HOUR, 4 * _HOUR, _DAY)
+
+
+@dataclass(frozen=True)
+class Bar:
+    x: float
+    y: float
+    width: float
+    height: float
+    title: str
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    scale: str
+    """What the tallest or longest bar stands for."""
+    bars: list[Bar]
+    ticks: list[tuple[float, str]]
+
+
+def pictures(alert: Alert) -> list[Picture]:
+    evidence, drawn = alert.evidence, []
+    kinds = {finding["kind"] for finding in evidence["findings"]}
+    if "gaps" in evidence and alert.kind in ("beacon", "long-connection"):
+        drawn.append(_gaps(evidence["gaps"]))
+    if "by_hour" in evidence:
+        is_lookups = evidence["lookups"] * 2 > alert.connections
+        noun = "look-up" if is_lookups else "connection"
+        drawn.append(_hours(evidence["by_hour"], "count", noun))
+        if alert.kind in ("upload", "flood") and any(row["bytes"] for row in evidence["by_hour"]):
+            drawn.append(_hours(evidence["by_hour"], "bytes", "byte"))
+    if "long-connection" in kinds and "sessions" in evidence:
+        drawn.append(_sessions(evidence["sessions"]))
+    return drawn
+
+
+def _gaps(gaps: Sequence[Mapping[str, Any]]) -> Picture:
+    """On a scale of ratios, where a timer is one narrow peak and a person is a wide smear."""
+    low, high = math.log2(gaps[0]["seconds"]) - 2, math.log2(gaps[-1]["seconds"]) + 2
+    scale, most = WIDTH / (high - low), max(gap["count"] for gap in gaps)
+    width = max(scale / 8, 2)
+    bars = [
+        _upright(
+            (math.log2(gap["seconds"]) - low) * scale - width / 2,
+            width,
+            gap["count"] / most,
+            f"{counted(gap['count'], 'gap')} of about {span(gap['seconds'])}",
+        )
+        for gap in gaps
+    ]
+    ticks = [((math.log2(tick) - low) * scale, span(tick)) for tick in _GAP_TICKS]
+    return Picture("Gaps between connections", counted(most, "gap"), bars, _inside(ticks))
+
+
+def _hours(rows: Sequence[Mapping[str, Any]], key: str, noun: str) -> Picture:
+    def amount(value: int) -> str:
+        return size(value) if key == "bytes" else counted(value, noun)
+
+    hours = [_seconds(row["hour"]) for row in rows]
+    low, high = _whole_days(hours[0], hours[-1] + _HOUR)
+    scale, most = WIDTH / (high - low), max(row[key] or 0 for row in rows)
+    bars = [
+        _upright(
+            (hour - low) * scale,
+            max(_HOUR * scale * 0.86, 1),
+            row[key] / most,
+            f"{amount(row[key])} from {row['hour'][:16].replace('T', ' ')}",
+        )
+        for hour, row in zip(hours, rows, strict=True)
+        if row[key]
+    ]
+    title = "Bytes sent by hour" if key == "bytes" else f"{noun.capitalize()}s by hour"
+    return Picture(f"{title} (UTC)", amount(most), bars, _time_ticks(low, high))
+
+
+def _sessions(sessions: Sequence[Mapping[str, Any]]) -> Picture:
+    spans = sorted(
+        (_seconds(each["start"]), _seconds(each["end"]), each["open"]) for each in sessions
+    )
+    low, high = _whole_days(spans[0][0], max(end for _, end, _ in spans))
+    scale, lane = WIDTH / (high - low), min(HEIGHT / len(spans), 18)
+    bars = [
+        Bar(
+            round((start - low) * scale, 1),
+            round(HEIGHT - (len(spans) - place) * lane, 1),
+            round(max((end - start) * scale, 1), 1),
+            round(lane * 0.7, 1),
+            span(end - start) + (", still open" if is_open else ""),
+        )
+        for place, (start, end, is_open) in enumerate(spans)
+    ]
+    longest = span(max(end - start for start, end, _ in spans))
+    return Picture("Longest sessions (UTC)", longest, bars, _time_ticks(low, high))
+
+
+def _upright(x: float, width: float, share: float, title: str) -> Bar:
+    height = max(share * HEIGHT, 1.5)
+    return Bar(round(x, 1), round(HEIGHT - height, 1), round(width, 1), round(height, 1), title)
+
+
+def _seconds(iso: str) -> float:
+    # A wild year has a sign and five digits, which Python does not read.
+    return datetime.fromisoformat(iso if iso[0].isdigit() else "9999-01-01T00Z").timestamp()
+
+
+def _whole_days(start: float, end: float) -> tuple[float, float]:
+    low = start // _DAY * _DAY
+    return low, max(math.ceil(end / _DAY) * _DAY, low + _DAY)
+
+
+def _time_ticks(low: float, high: float) -> list[tuple[float, str]]:
+    days = round((high - low) / _DAY)
+    step = 6 * _HOUR * days if days <= 2 else _DAY * math.ceil(days / 5)
+    return [
+        (
+            round((tick - low) * WIDTH / (high - low), 1),
+            datetime.fromtimestamp(tick, UTC).strftime("%H:%M" if tick % _DAY else "%d %b"),
+        )
+        for tick in range(int(low), int(high), step)
+    ]
+
+
+def _inside(ticks: Iterable[tuple[float, str]]) -> list[tuple[float, str]]:
+    """Those that leave room for their label."""
+    kept: list[tuple[float, str]] = []
+    for x, label in ticks:
+        if 0 <= x <= WIDTH - 36 and (not kept or x - kept[-1][0] >= 40):
+            kept.append((round(x, 1), label))
+    return kept
