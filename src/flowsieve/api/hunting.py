@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from datetime import date
 from ipaddress import ip_network
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -17,11 +17,14 @@ from flowsieve.hunting.reading import summarise_files
 from flowsieve.hunting.spool import Spool
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.times import parse_moment
-from flowsieve.readers.traffic import traffic_files
+from flowsieve.readers.traffic_files import traffic_files
 from flowsieve.records.errors import InputError, InputWarning
 from flowsieve.runtime.forks import require_polars
 from flowsieve.views.hunt.output import warnings_of
 from flowsieve.views.hunt.records import alert_frame
+
+if TYPE_CHECKING:
+    from flowsieve.detector.detector import FittedDetector
 
 Path = str | os.PathLike[str]
 
@@ -33,9 +36,11 @@ def hunt(
     local: str | Iterable[str] = (),
     allow: Path | None = None,
     intel: Path | None = None,
+    model: "Path | FittedDetector | None" = None,
     since: str | float | date | None = None,
     until: str | float | date | None = None,
     input_format: str | None = None,
+    dask: str | None = None,
 ) -> pl.DataFrame:
     """The few things worth a look in these logs: a row for each alert, the worst first.
 
@@ -46,7 +51,7 @@ def hunt(
     require_polars()
     settings = make_settings(min_severity, local, allow, intel)
     options = ReadOptions(input_format, since=parse_moment(since), until=parse_moment(until))
-    tally, outcome = run_hunt(source, options, settings)
+    tally, outcome = run_hunt(source, options, settings, model, dask)
     for message in warnings_of(tally):
         warnings.warn(message, InputWarning, stacklevel=2)
     return alert_frame(outcome.shown)
@@ -72,11 +77,36 @@ def make_settings(
     return Settings(min_severity, networks, rules, read_indicators(intel) if intel else None)
 
 
-def run_hunt(source: Any, options: ReadOptions, settings: Settings) -> tuple[Tally, Outcome]:
+def run_hunt(
+    source: Any,
+    options: ReadOptions,
+    settings: Settings,
+    model: "Path | FittedDetector | None" = None,
+    dask: str | None = None,
+) -> tuple[Tally, Outcome]:
+    # What a model or a cluster needs is slow to import, and most hunts use neither.
+    detector = None if model is None else _loaded(model)
+    files = traffic_files(source, options)
     with Spool() as spool:
-        tally = summarise_files(traffic_files(source, options), options, spool)
+        if dask:
+            from flowsieve.api.hunt_cluster import summarise_on_cluster
+
+            tally = summarise_on_cluster(dask, files, options, spool)
+        else:
+            tally = summarise_files(files, options, spool)
         require_records(tally, options)
+        if detector:
+            from flowsieve.hunting.flagging import flagged_summaries
+
+            for summary in flagged_summaries(detector, files, options, tally):
+                spool.add(summary)
         return tally, find_alerts(spool, settings)
+
+
+def _loaded(model: "Path | FittedDetector") -> "FittedDetector":
+    from flowsieve.detector.model_file import load_model
+
+    return load_model(model) if isinstance(model, str | os.PathLike) else model
 
 
 def require_records(tally: Tally, options: ReadOptions) -> None:

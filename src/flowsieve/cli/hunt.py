@@ -45,6 +45,10 @@ def hunt(
     intel: Annotated[
         Path | None, Parameter(help="A list of bad addresses, networks and domains.")
     ] = None,
+    model: Annotated[
+        Path | None,
+        Parameter(help="A model from `flowsieve train`, whose flags count as evidence."),
+    ] = None,
     since: Annotated[
         str | None, Parameter(help="Leave out what starts before this time (UTC by default).")
     ] = None,
@@ -55,12 +59,15 @@ def hunt(
         str | None, Parameter(help="The files' format, where their content does not make it plain.")
     ] = None,
     threads: shared.Threads = None,
+    dask: Annotated[
+        str | None, Parameter(help="Summarise the files on the Dask cluster at this address.")
+    ] = None,
 ) -> None:
     """Find the few things worth a look in your logs. Needs no model and no baseline.
 
     Example: flowsieve hunt /opt/zeek/logs/2026-01-05 --report hunt.html
     """
-    check_paths([allow, intel, *files], alerts=output, report=report)
+    check_paths([allow, intel, model, *files], alerts=output, report=report)
     if threads:
         limit_threads(threads)
     from flowsieve.api.hunting import make_settings, run_hunt
@@ -72,7 +79,7 @@ def hunt(
     settings = make_settings(min_severity, local, allow, intel)
     options = shared.Reading(input_format=input_format, since=since, until=until).options()
     with terminal.showing_progress():
-        tally, outcome = run_hunt(files, options, settings)
+        tally, outcome = run_hunt(files, options, settings, model, dask)
     if output:
         with write_output(output, "alerts") as stream:
             stream.write(alerts_text(outcome.shown, format).encode())

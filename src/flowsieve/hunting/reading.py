@@ -7,7 +7,8 @@ from flowsieve.hunting.pipeline import Tally, summaries
 from flowsieve.hunting.spool import Spool
 from flowsieve.hunting.summary import Summary
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.traffic import TrafficFile, read_traffic
+from flowsieve.readers.traffic import read_traffic
+from flowsieve.readers.traffic_files import TrafficFile
 from flowsieve.runtime.threads import map_threads, thread_count
 
 SHARE_BYTES = 4 << 20

@@ -89,7 +89,7 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
     served = own.filter(pl.col("exchanges") > 0, _PEER.is_in(local))
     browsing = own.filter(_PORT.is_in(ports.WEB), pl.col("exchanges") > 0, ~_PEER.is_in(local))
     clients = pairs["host"].unique()
-    # A sensor on one direction of a link sees every connection fail. One host alone may just be failing.
+    # A one-way sensor sees every connection fail. One host may just be failing.
     replies = channels.select(pl.col("exchanges", "packets_received").sum()).row(0)
     sees_replies = any(replies) or channels["host"].n_unique() < MIN_HOSTS_TO_TELL
     lacks = {

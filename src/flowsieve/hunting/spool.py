@@ -13,7 +13,7 @@ from flowsieve.hunting.summary import Summary, merge
 
 MEMORY_BYTES = 320 << 20
 PARTITION_BYTES = 96 << 20
-"""Analysis takes about six times a summary's size, so a large site is taken some hosts at a time."""
+"""Analysis takes about six times a summary's size, so a large site goes some hosts at a time."""
 
 
 def size_of(summary: Summary) -> int:

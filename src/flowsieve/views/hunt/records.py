@@ -13,27 +13,25 @@ from flowsieve.views.text import safe_cells
 
 _TEXTS = pl.List(pl.String)
 _TIME = pl.Datetime("ms", "UTC")
-COLUMNS = pl.Schema(
-    {
-        "id": pl.String,
-        "kind": pl.String,
-        "severity": pl.String,
-        "score": pl.Float64,
-        "host": pl.String,
-        "peers": _TEXTS,
-        "domains": _TEXTS,
-        "ports": pl.List(pl.Int64),
-        "start": _TIME,
-        "end": _TIME,
-        "connections": pl.Int64,
-        "bytes_sent": pl.Int64,
-        "bytes_received": pl.Int64,
-        "reasons": _TEXTS,
-        "evidence": pl.String,  # JSON, since each kind has figures of its own.
-        "techniques": _TEXTS,
-        "status": pl.String,
-    }
-)
+COLUMNS: dict[str, Any] = {
+    "id": pl.String,
+    "kind": pl.String,
+    "severity": pl.String,
+    "score": pl.Float64,
+    "host": pl.String,
+    "peers": _TEXTS,
+    "domains": _TEXTS,
+    "ports": pl.List(pl.Int64),
+    "start": _TIME,
+    "end": _TIME,
+    "connections": pl.Int64,
+    "bytes_sent": pl.Int64,
+    "bytes_received": pl.Int64,
+    "reasons": _TEXTS,
+    "evidence": pl.String,  # JSON, since each kind has figures of its own.
+    "techniques": _TEXTS,
+    "status": pl.String,
+}
 _LATEST = 253_402_300_799
 """The end of the year 9999, which a wild timestamp may pass."""
 

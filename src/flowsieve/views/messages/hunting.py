@@ -63,7 +63,8 @@ def _signature(**f: Any) -> str:
     first, *others = f["signatures"]
     more = f", and {counted(len(others), 'other signature')}" if others else ""
     outside = " from outside" if f["from_outside"] else ""
-    return f'{counted(f["matches"], "Suricata alert")}{outside}: "{first}" (priority {f["priority"]}){more}'
+    matches = counted(f["matches"], "Suricata alert")
+    return f'{matches}{outside}: "{first}" (priority {f["priority"]}){more}'
 
 
 def _local(how: str) -> Callable[..., str]:
@@ -90,7 +91,7 @@ MESSAGES: dict[str, Any] = {
     "unseen_start": "but its start was not seen, so its name and protocol are unknown",
     "push_channel": "but this is the port of a push service or a VPN, which stay connected",
     "subdomain_bytes": lambda **f: (
-        f"{f['questions']:,} DNS questions for about {f['subdomains']:,} different names under "
+        f"{f['questions']:,} DNS questions for about {f['subdomains']:,} names under "
         f"{f['target']}, which carry about {size(f['carried_bytes'])}"
     ),
     "long_subdomains": "the part before the domain is {mean_length:.0f} characters long on average",
@@ -182,7 +183,7 @@ MESSAGES: dict[str, Any] = {
         "These logs hold no DNS, TLS or HTTP names. With them a hunt finds more, "
         "and raises fewer false alerts."
     ),
-    "no_connections": "These logs hold only names. Scans, uploads and long connections need a conn log.",
-    "skipped": "{count:,} damaged rows were skipped. The first is in {file}, line {line}: {reason}.",
+    "no_connections": "These logs hold only names. Scans, uploads and floods need a conn log.",
+    "skipped": "{count:,} damaged rows were skipped, as in {file}, line {line}: {reason}.",
     "unused_indicators": "{count:,} indicators, such as file hashes, cannot show in connections.",
 }
