@@ -9,6 +9,8 @@ import polars as pl
 
 from benchmarks.harness import Row, best_time
 from flowsieve import read
+from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.traffic import read_traffic, traffic_files
 
 ZEEK_TYPES = {
     "ts": "time",
@@ -81,16 +83,33 @@ def connections(count):
     return table.with_columns(pl.when(~lone).then(pl.col("duration", "orig_bytes", "resp_bytes")))
 
 
-def write_zeek(table, path):
+def write_zeek(table, path, log="conn"):
     header = [
         "#separator \\x09",
-        *("#set_separator\t,", "#empty_field\t(empty)", "#unset_field\t-", "#path\tconn"),
+        *("#set_separator\t,", "#empty_field\t(empty)", "#unset_field\t-", f"#path\t{log}"),
         "#open\t2023-11-14-22-13-20",
-        "\t".join(["#fields", *ZEEK_TYPES]),
-        "\t".join(["#types", *ZEEK_TYPES.values()]),
+        "\t".join(["#fields", *table.columns]),
+        "\t".join(["#types", *(ZEEK_TYPES.get(name, "string") for name in table.columns)]),
     ]
     rows = table.write_csv(separator="\t", null_value="-", include_header=False, float_precision=6)
     path.write_text("\n".join(header) + "\n" + rows + "#close\t2023-11-15-01-00-00\n")
+
+
+def name_logs(table):
+    """A look-up, a handshake or a request for each connection with that service."""
+    name = pl.format("www.site{}.example", pl.col("id.resp_h").hash() % 20_000)
+    fields = {
+        "dns": {
+            "query": name,
+            "qtype_name": pl.lit("A"),
+            "rcode_name": pl.lit("NOERROR"),
+            "answers": pl.col("id.resp_h"),
+        },
+        "ssl": {"version": pl.lit("TLSv13"), "server_name": name, "established": pl.lit("T")},
+        "http": {"method": pl.lit("GET"), "host": name, "uri": "/" + pl.col("uid")},
+    }
+    shared = table.columns[:6]
+    return {log: table.filter(service=log).select(*shared, **own) for log, own in fields.items()}
 
 
 def _clock(seconds, form):
@@ -236,7 +255,30 @@ def polars_rows(table, folder):
         peer_seconds, theirs = best_time(lambda: plainly(path))  # noqa: B023
         agreement = _agreement("packet counts", ours["resp_pkts"], theirs)
         work = f"Reading {len(table):,} {name} rows"
-        yield Row(work, seconds, "bare Polars", peer_seconds, agreement=agreement)
+        yield Row(work, seconds, "bare Polars", peer_seconds, 0.6, 0.9, agreement)
+
+
+def names_rows(table, folder):
+    """What `hunt` reads. The peer only parses the four files."""
+    logs = {"conn": table, **name_logs(table)}
+    for log, rows in logs.items():
+        write_zeek(rows, folder / f"{log}.log", log)
+
+    def ours():
+        options = ReadOptions()
+        files = traffic_files([folder / f"{log}.log" for log in logs], options)
+        batches = (batch for file in files for batch in read_traffic(file, options))
+        return sum(batch.connections.height + batch.events.height for batch in batches)
+
+    def plainly():
+        how = {"separator": "\t", "comment_prefix": "#", "has_header": False, "null_values": "-"}
+        return sum(pl.read_csv(folder / f"{log}.log", **how).height for log in logs)
+
+    (seconds, count), (peer_seconds, theirs) = best_time(ours), best_time(plainly)
+    work = f"Reading {count:,} Zeek conn, dns, ssl and http rows for a hunt"
+    yield Row(
+        work, seconds, "bare Polars", peer_seconds, 0.6, 0.9, _agreement("rows", count, theirs)
+    )
 
 
 def capture_rows(flows, folder):
@@ -263,5 +305,6 @@ def rows():
     table = connections(1_000_000)
     with tempfile.TemporaryDirectory() as folder:
         yield from zeek_rows(table, Path(folder))
+        yield from names_rows(table, Path(folder))
         yield from polars_rows(table.head(500_000), Path(folder))
         yield from capture_rows(100_000, Path(folder))

@@ -4,6 +4,7 @@ import json
 import pickle
 from itertools import pairwise
 
+import polars as pl
 from hypothesis import strategies as st
 
 import flowsieve as fs
@@ -49,10 +50,7 @@ def check_cuts_change_nothing(parser_class, lines, cuts):
 
 def check_damage_stays_in_its_row(parser_class, header, line, edits):
     """The rows round an edited one are as before, and it is read, skipped or counted."""
-    good = damaged = line.encode()
-    for place, inserted in edits:
-        place = 1 + place % (len(damaged) - 2)
-        damaged = damaged[:place] + inserted.replace(b"\n", b"") + damaged[place + 1 :]
+    good, damaged = line.encode(), _edited(line.encode(), edits)
     top = "".join(f"{text}\n" for text in header).encode()
     clean, records = (
         parse_whole(parser_class, top + good, top + b"\n".join([*lines, b""]))
@@ -83,3 +81,22 @@ def traffic_in_pieces(parser_class, lines, cuts):
         batches.append(parser.parse_traffic(piece))
         state = json.dumps(parser.state())
     return join_traffic(batches)
+
+
+def check_damage_costs_one_event(parser_class, header, lines, edits):
+    """Whatever is done to the middle line, the other two give the events that they did."""
+    first, damaged, last = (line.encode() for line in lines)
+    top = "".join(f"{text}\n" for text in header).encode()
+    parser = parser_class("log", top + first, ReadOptions())
+    chunk = top + b"\n".join([first, _edited(damaged, edits), last, b""])
+    found = join_traffic([parser.parse_traffic(chunk), parser.parse_traffic(b"")])
+    clean = traffic_in_pieces(parser_class, [*header, lines[0], lines[2]], []).events
+    assert found.events.filter(pl.col("row") != 2).drop("row").equals(clean.drop("row"))
+    assert len(found.events) + len(found.skipped) + sum(found.counts.values()) == 3
+
+
+def _edited(line, edits):
+    for place, inserted in edits:
+        place = 1 + place % (len(line) - 2)
+        line = line[:place] + inserted.replace(b"\n", b"") + line[place + 1 :]
+    return line

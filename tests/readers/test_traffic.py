@@ -15,7 +15,13 @@ from flowsieve.readers.traffic import traffic_files
 from flowsieve.records.errors import InputError
 from flowsieve.records.traffic import CONNECTIONS, EVENTS
 from flowsieve.views.messages import word
-from tests.sensor_logs import CUTS, read_all_traffic, traffic_in_pieces
+from tests.sensor_logs import (
+    CUTS,
+    EDITS,
+    check_damage_costs_one_event,
+    read_all_traffic,
+    traffic_in_pieces,
+)
 
 ENDS = {"ts": 1700000000.5, "uid": "C1", "id.orig_h": "10.0.0.5", "id.orig_p": 5000}
 ENDS |= {"id.resp_h": "2001:DB8::1", "id.resp_p": 443}
@@ -146,6 +152,14 @@ def test_bytes_that_are_not_text_are_escaped_in_both_forms(tmp_path):
     text = write(tmp_path / "a", as_text("dns", [DNS | {"query": r"a\x01\xff\xc3\xa9\\b.test"}]))
     in_json = write(tmp_path / "b", as_json("dns", [DNS | {"query": r"a\x01\xffé\b.test"}]))
     assert set(read_all_traffic([text, in_json]).events["name"]) == {r"a\x01\xffé\b.test"}
+
+
+@pytest.mark.parametrize("form", [as_text, as_json])
+@settings(max_examples=20)
+@given(edits=EDITS)
+def test_damage_costs_one_event(form, edits):
+    lines = [line for line in form("dns", [DNS] * 3) if not line.startswith("#close")]
+    check_damage_costs_one_event(ZeekLog, lines[:-3], lines[-3:], edits)
 
 
 def test_files_say_what_they_hold(tmp_path):

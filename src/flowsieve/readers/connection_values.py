@@ -1,4 +1,4 @@
-"""Each column of a connection in its one type and spelling, and why a value cannot be used."""
+"""Converts and validates each column of a connection, and words why a value was rejected."""
 
 import re
 import socket

@@ -96,7 +96,7 @@ def conform(
 def as_records(
     table: pl.DataFrame, file: str, options: ReadOptions, rows: np.ndarray, sensor: str
 ) -> Records:
-    """For a table whose columns are in order, of the right types, and sound."""
+    """Records from a table whose columns are already in order, typed and checked."""
     table = completed(table)
     labels = {}
     if LABEL in table.columns:

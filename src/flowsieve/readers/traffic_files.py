@@ -132,7 +132,7 @@ def _describe(
         return TrafficFile(shown(entry.name), 0, ((entry.name, entry.name),)), None
     path = entry.name
     while not Path(path).expanduser().exists():  # A member's name starts with its archive's.
-        path = os.path.dirname(path)
+        path = path.rpartition("/")[0]
     size = Path(path).expanduser().stat().st_size
     file = TrafficFile(shown(entry.name), size, ((path, entry.name),))
     try:

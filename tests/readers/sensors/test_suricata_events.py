@@ -8,7 +8,13 @@ from hypothesis import strategies as st
 
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.sensors.suricata import SuricataLog
-from tests.sensor_logs import CUTS, read_all_traffic, traffic_in_pieces
+from tests.sensor_logs import (
+    CUTS,
+    EDITS,
+    check_damage_costs_one_event,
+    read_all_traffic,
+    traffic_in_pieces,
+)
 
 START = 1_700_000_000
 ASKING = {"src_ip": "10.0.0.5", "src_port": 5000, "dest_ip": "10.0.0.1", "dest_port": 53}
@@ -138,6 +144,18 @@ def test_names_and_signatures():
         ("signature", "ET Bad Thing: Port 80.", "Trojan", 1),
     ]
     assert set(events(lines, "id.orig_h", "id.resp_p")) == {("10.0.0.5", 53)}
+
+
+def test_an_alert_with_no_address_is_no_damage():
+    found = traffic_in_pieces(SuricataLog, [event("alert", ends={}, signature="Bad header")], [])
+    assert (len(found.skipped), list(found.counts.values())) == (0, [1])
+
+
+@settings(max_examples=20)
+@given(EDITS)
+def test_damage_costs_one_event(edits):
+    lines = [answer(rrname=f"{n}.test", id=100 * n, answers=RECORDS, ttl=1) for n in (1, 22, 333)]
+    check_damage_costs_one_event(SuricataLog, [], lines, edits)
 
 
 def test_events_wrapped_as_aws_does():

@@ -68,6 +68,14 @@ def _read_header(line: bytes) -> tuple[str, list[str]] | None:
     return (separator, fields) if set(map(name_key, fields)).issuperset(_REQUIRED) else None
 
 
+def _lines_with_start_time(chunk: bytes) -> list[tuple[int, int]]:
+    """The start and end of each line that may be a header, as joined files repeat it."""
+    marks = (mark for word in (b"tart", b"TART") for mark in re.finditer(word, chunk))
+    return sorted(
+        {(chunk.rfind(b"\n", 0, m.start()) + 1, chunk.find(b"\n", m.end()) + 1) for m in marks}
+    )
+
+
 class ArgusLog(SensorLog):
     sensor = "argus"
 
@@ -85,9 +93,8 @@ class ArgusLog(SensorLog):
     def parse(self, chunk: bytes) -> Records:
         batches = []
         done = 0
-        for mark in re.finditer(rb"tart.?time", chunk.lower()):
-            start, end = chunk.rfind(b"\n", 0, mark.start()) + 1, chunk.find(b"\n", mark.end()) + 1
-            if start >= done and (header := _read_header(chunk[start:end])):
+        for start, end in _lines_with_start_time(chunk):
+            if header := _read_header(chunk[start:end]):
                 separator, fields = header
                 check_columns(self.name, len(fields))
                 # Rows cannot be joined across a change of columns.

@@ -41,7 +41,9 @@ class StatusRecords:
         now = records["ts"].tail(_CLOCK_ROWS).median()
         rows = records.with_columns(**_bookkeeping(records))
         if self._held.height:
-            rows = pl.concat([self._held.select(rows.columns).cast(rows.schema), rows])
+            # JSON keeps no types, and another run may have read another label column.
+            held = pl.concat([rows.clear(), self._held], how="diagonal_relaxed")
+            rows = pl.concat([held.select(rows.columns).cast(rows.schema, strict=False), rows])
         rows = _joined(rows)
         if is_last:
             settled = rows.height

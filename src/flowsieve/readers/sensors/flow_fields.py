@@ -10,7 +10,7 @@ _SEEN = FIN | SYN | RST
 
 
 def state_from_flags(orig: int, resp: int) -> str:
-    """The likeliest state. The order of the packets, which Zeek goes by, is lost."""
+    """The likeliest Zeek state for each side's TCP flags. Zeek also goes by their order."""
     opened, accepted = orig & SYN, resp & SYN
     if orig & FIN and resp & FIN:
         return "SF"
@@ -32,7 +32,7 @@ def state_from_flags(orig: int, resp: int) -> str:
 def derive_state(
     proto: pl.Expr, orig_flags: pl.Expr, resp_flags: pl.Expr, asked: pl.Expr, answered: pl.Expr
 ) -> pl.Expr:
-    """`proto` is in lower case; `asked` and `answered` say whether each side sent anything."""
+    """Zeek's `conn_state`. `asked` and `answered` say whether each side sent anything."""
     every = range(_SEEN + 1)
     states = pl.Series([state_from_flags(orig, resp) for orig in every for resp in every])
     tcp = pl.lit(states).gather((orig_flags & _SEEN) * len(every) + (resp_flags & _SEEN))
@@ -52,7 +52,7 @@ def ip_bytes(frame_bytes: pl.Expr, packets: pl.Expr, proto: pl.Expr, link: pl.Ex
 
 
 def icmp_reply_port(kind: pl.Expr, code: pl.Expr, address: pl.Expr) -> pl.Expr:
-    """The counterpart of a type that has one, and otherwise the code."""
+    """Zeek's `id.resp_p` for ICMP: the reply's type if there is one, and otherwise the code."""
     ipv6, ipv4 = (
         kind.replace_strict(counterparts, default=code, return_dtype=pl.Int64)
         for counterparts in (ICMP6_COUNTERPARTS, ICMP4_COUNTERPARTS)

@@ -78,13 +78,15 @@ class Lines:
             for values in converted
             if values.null_count() > (0 if needed else self.frame[values.name].null_count())
         ]
-        return self._sound(frame, pl.select(pl.coalesce(faults)).to_series() if faults else None)
+        return self._without_faults(
+            frame, pl.select(pl.coalesce(faults)).to_series() if faults else None
+        )
 
     def checked(self) -> "Lines":
         """Convert the columns that have Zeek's names, and set aside the rows that cannot be."""
         raw = {name: self.frame[name] for name in TYPES if name in self.frame}
         frame = self.frame.with_columns(map_threads(convert, raw.values()))
-        return self._sound(frame, find_faults(frame, raw))
+        return self._without_faults(frame, find_faults(frame, raw))
 
     def where(self, kept: pl.Series) -> "Lines":
         if kept.all(ignore_nulls=False):
@@ -98,7 +100,7 @@ class Lines:
     def adding(self, **columns: pl.Expr) -> "Lines":
         return replace(self, frame=self.frame.with_columns(**columns))
 
-    def _sound(self, frame: pl.DataFrame, reasons: pl.Series | None) -> "Lines":
+    def _without_faults(self, frame: pl.DataFrame, reasons: pl.Series | None) -> "Lines":
         if reasons is None:
             return replace(self, frame=frame)
         kept = reasons.is_null().to_numpy()

@@ -91,6 +91,10 @@ class SuricataLog(SensorLog):
         found = _read_events(chunk, _FLOW | _NAMES)
         now = _earliest(found.frame["timestamp"]) if chunk else math.inf
         found = _only(found, ("flow", "dns", *_EVENT_COLUMNS))
+        # The decoder raises alerts on packets too broken to have an address.
+        is_unplaced = (pl.col("event_type") == "alert") & pl.col("src_ip").is_null()
+        unplaced = found.frame.select(pl.when(is_unplaced).then("event_type")).to_series()
+        found = found.without(unplaced, "Suricata {} events with no address left out")
         kinds = found.frame["event_type"]
         flows = _flows(found.where(kinds == "flow"))
         table = _in_zeek_terms(flows.frame).with_columns(uid=flows.frame["flow_id"])

@@ -55,8 +55,9 @@ def read_fields(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
     is_set = (text != header["unset_field"]) & (text != header["empty_field"])
     # Rewriting a column costs far more than searching it, and few have a marker left.
     marked = [column.name for column in found.frame.select(is_set.all()) if not column[0]]
-    set_only = found.frame.select(marked).select(pl.when(is_set).then(text)) if marked else []
-    frame = found.frame.with_columns(set_only)
+    frame = found.frame
+    if marked:
+        frame = frame.with_columns(frame.select(marked).select(pl.when(is_set).then(text)))
     if b"\\" in lines:
         frame = frame.with_columns(map(_unescaped, frame.select(text)))
     return replace(found, frame=frame)
