@@ -70,20 +70,21 @@ def test_a_record_longer_than_the_joint_between_blocks():
 
 @pytest.mark.parametrize("content", [PCAP, PCAPNG], ids=["pcap", "pcapng"])
 def test_a_cut_capture_gives_its_connections_and_then_says_so(content):
-    states = []
-    with pytest.raises(fs.InputError, match=r"simulated\.pcap: .* cut short after 8 packets"):
-        for batch in batches(content[:-5]):
-            states.extend(batch.table["conn_state"])
-    assert states == ["SF", "S0"]
+    records = connections(content[:-5])
+    assert records.table["conn_state"].to_list() == ["SF", "S0"]
+    ((file, _, _, reason),) = records.skipped.rows()
+    assert file == "simulated.pcap"
+    assert "cut short after 8 packets" in reason
 
 
 def test_an_impossible_length_is_refused_without_waiting_for_it():
-    with pytest.raises(fs.InputError, match="damaged after 9 packets"):
-        connections(PCAP + b"\xff" * 16)
+    assert "damaged after 9 packets" in connections(PCAP + b"\xff" * 16).skipped["reason"].item()
+    with pytest.raises(fs.InputError, match="damaged after 0 packets"):
+        connections(pcap([]) + b"\xff" * 16)
 
 
 def test_a_capture_with_nothing_usable_names_the_cause(tmp_path):
-    (path := tmp_path / "wifi.pcap").write_bytes(pcap(PACKETS, link=127))
+    (path := tmp_path / "usb.pcap").write_bytes(pcap(PACKETS, link=189))
     with pytest.raises(fs.InputError, match=r"no records.*link type"):
         fs.read(path)
 

@@ -30,7 +30,36 @@ def tunnel(body, protocol):
     return ip(body, protocol, "203.0.113.1", "203.0.113.2")
 
 
+def udp_tunnel(header, port):
+    return tunnel(datagram(header, 50000, port), 17)
+
+
+SNAP = b"\xaa\xaa\x03\x00\x00\x00" + IPV4
+VXLAN = b"\x08\x00\x00\x00\x00\x00\x2a\x00" + MACS + IPV4
+WIFI = b"\x88\x01" + bytes(24)
 FRAMES = {
+    "VN-Tag": (1, MACS + b"\x89\x26\x00\x00\x00\x01" + IPV4 + PACKET),
+    "Cisco metadata": (1, MACS + b"\x89\x09\x01\x01\x00\x01\x00\x07" + IPV4 + PACKET),
+    "FabricPath": (1, MACS + b"\x89\x03\x00\x60" + MACS + IPV4 + PACKET),
+    "MAC in MAC": (1, MACS + b"\x88\xe7" + bytes(4) + MACS + IPV4 + PACKET),
+    "NFLOG": (239, b"\x02\0\0\0" + b"\x05\0\x0a\0a\0\0\0" + b"\x25\0\x09\0" + PACKET),
+    "big-endian NFLOG": (239, b"\x02\0\0\0" + b"\0\x05\0\x0aa\0\0\0" + b"\0\x25\0\x09" + PACKET),
+    "pflog": (117, b"\x3d\x02" + bytes(62) + PACKET),
+    "FDDI": (10, b"\x50" + MACS + SNAP + PACKET),
+    "Wi-Fi": (105, b"\x08\x01" + bytes(22) + SNAP + PACKET),
+    "radiotap": (127, b"\0\0\x08\0" + bytes(4) + WIFI + SNAP + PACKET),
+    "VXLAN": (RAW_IP, udp_tunnel(VXLAN + PACKET, 4789)),
+    "Geneve with options": (RAW_IP, udp_tunnel(b"\x02\0" + IPV4 + bytes(12) + PACKET, 6081)),
+    "VXLAN in Geneve": (
+        RAW_IP,
+        udp_tunnel(
+            b"\0\0\x65\x58" + bytes(4) + MACS + IPV4 + udp_tunnel(VXLAN + PACKET, 4789), 6081
+        ),
+    ),
+    "GTP-U": (
+        RAW_IP,
+        udp_tunnel(b"\x34\xff\0\x29" + bytes(7) + b"\x85\x01\0\x01\0" + PACKET, 2152),
+    ),
     "Ethernet with padding": (1, MACS + IPV4 + PACKET + bytes(13)),
     "two VLAN tags": (1, MACS + b"\x88\xa8\x00\x01\x81\x00\x00\x02" + IPV4 + PACKET),
     "two MPLS labels": (1, MACS + b"\x88\x47\x00\x01\x00\xff\x00\x02\x01\xff" + PACKET),
@@ -52,6 +81,19 @@ FRAMES = {
 def test_the_packet_is_found_in_any_wrapping(name):
     link, frame = FRAMES[name]
     assert only(pcap([(0, frame), (1, frame)], link)) == only(pcap([(0, PACKET), (1, PACKET)]))
+
+
+@pytest.mark.parametrize("payload", [bytes(80), VXLAN + bytes(60), VXLAN[:8] + b"\xff" * 60])
+def test_other_traffic_to_a_tunnels_port_is_a_connection_of_its_own(payload):
+    row = only(pcap([(0, udp_tunnel(payload, 4789))]))
+    assert (row["id.resp_h"], row["id.resp_p"]) == ("203.0.113.2", 4789)
+    assert row["orig_ip_bytes"] == 28 + len(payload)
+
+
+def test_a_mirror_that_sends_only_the_start_of_each_packet_loses_no_bytes():
+    packets = conversation(">S <SA >A:1400 <A:900")
+    mirrored = [(time, udp_tunnel(VXLAN + packet[:60], 4789)) for time, packet in packets]
+    assert only(pcap(mirrored)) == only(pcap(packets))
 
 
 def test_ipv6_extension_headers():
@@ -122,7 +164,8 @@ def test_icmp_pairs_a_request_with_its_reply_but_not_two_errors():
     [
         (1, MACS + b"\x08\x06" + bytes(28), "ARP packets"),
         (1, MACS + b"\x88\xcc" + bytes(46), "other non-IP packets"),
-        (127, PACKET, "link type"),
+        (189, PACKET, "link type"),
+        (105, b"\x88\x41" + bytes(24) + SNAP + PACKET, "encrypted"),
         (RAW_IP, ip(bytes(20), 50), "IPsec"),
         (RAW_IP, PACKET[:-1], "malformed"),
         (RAW_IP, ip(bytes(20), 6), "malformed"),

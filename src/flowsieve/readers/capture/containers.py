@@ -13,10 +13,10 @@ from flowsieve.readers.capture.layouts import (
     UNTIMED,
     big_endian,
     packet_kernel,
-    step,
 )
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_CAPTURE_BLOCK_BYTES, MAX_CAPTURE_INTERFACES
+from flowsieve.runtime.jit import subroutine
 
 _PCAP_HEADER = 24
 _INTERFACE, _OLD_PACKET, _SIMPLE_PACKET, _PACKET = 1, 2, 3, 6
@@ -143,7 +143,7 @@ class Container:
         self._interfaces.append((link, ticks, offset))
 
 
-@step
+@subroutine
 def _word(data: np.ndarray, start: int, big: bool) -> np.int64:
     word = big_endian(data, start, 4)
     swapped = (word & 0xFF) << 24 | (word & 0xFF00) << 8 | word >> 8 & 0xFF00 | word >> 24
@@ -215,7 +215,7 @@ def _walk_pcapng(
     return count, start, _MORE
 
 
-@step
+@subroutine
 def _nanoseconds(ticks: int, ticks_a_second: int, offset: int) -> int:
     seconds = max(min(ticks // ticks_a_second, _LATEST_SECOND) + offset, 0)
     return seconds * SECOND + int(ticks % ticks_a_second * (SECOND / ticks_a_second))

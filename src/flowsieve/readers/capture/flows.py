@@ -8,8 +8,9 @@ import numpy as np
 
 from flowsieve.readers.capture import rules, tcp
 from flowsieve.readers.capture.decode import USED
-from flowsieve.readers.capture.layouts import FLOW, SIDE, TCP, packet_kernel, step
+from flowsieve.readers.capture.layouts import FLOW, SIDE, TCP, hash_mix, packet_kernel
 from flowsieve.readers.capture.timers import settle
+from flowsieve.runtime.jit import subroutine
 
 _BATCH = 1 << 15
 _NONE = 0
@@ -92,14 +93,14 @@ def _track(
 
     Each turn either ends one flow that is in the next packet's way, or counts that packet.
     """
-    tally = counters[0]
+    counter = counters[0]
     index = first
-    while index < len(packets) or (at_end and tally.open):
-        if tally.ended == len(ended_flows):
+    while index < len(packets) or (at_end and counter.open):
+        if counter.ended == len(ended_flows):
             return index
         now = packets[index].time if index < len(packets) else _END_OF_TIME
         ending = _NONE
-        if tally.open and heap[0, 0] <= now:
+        if counter.open and heap[0, 0] <= now:
             slot = heap[0, 1]
             flow = flows[slot]
             orig, resp = sides[slot, flow.origin], sides[slot, 1 - flow.origin]
@@ -107,27 +108,27 @@ def _track(
             if rules.due(flow) <= heap[0, 0] and rules.is_over(flow, orig, resp, now):
                 ending = slot
             else:
-                settle(heap, places, tally.open, 0, rules.due(flow), slot)
+                settle(heap, places, counter.open, 0, rules.due(flow), slot)
         elif packets[index].fate != USED:
             index += 1
         else:
-            ending = _place(packets[index], tally, flows, sides, buckets, heap, places)
+            ending = _place(packets[index], counter, flows, sides, buckets, heap, places)
             index += ending == _NONE
         if ending != _NONE:
             flow = flows[ending]
             orig, resp = sides[ending, flow.origin], sides[ending, 1 - flow.origin]
             rules.conclude(flow, orig, resp)
-            ended_flows[tally.ended] = flow
-            ended_sides[tally.ended, 0], ended_sides[tally.ended, 1] = orig, resp
-            tally.ended += 1
-            _remove(ending, tally, flows, buckets, heap, places)
+            ended_flows[counter.ended] = flow
+            ended_sides[counter.ended, 0], ended_sides[counter.ended, 1] = orig, resp
+            counter.ended += 1
+            _remove(ending, counter, flows, buckets, heap, places)
     return -1
 
 
-@step
+@subroutine
 def _place(
     packet: Any,
-    tally: Any,
+    counter: Any,
     flows: np.ndarray,
     sides: np.ndarray,
     buckets: np.ndarray,
@@ -136,7 +137,7 @@ def _place(
 ) -> Any:
     """Count the packet in its flow, unless another flow, which is returned, must end first."""
     sender = _sender(packet)
-    bucket = _hash(packet, tally.seed) & (len(buckets) - 1)
+    bucket = _hash(packet, counter.seed) & (len(buckets) - 1)
     slot = np.int64(buckets[bucket])
     while slot != _NONE and not _matches(
         packet, flows[slot], sides[slot, sender], sides[slot, 1 - sender]
@@ -144,19 +145,19 @@ def _place(
         slot = np.int64(flows[slot].next)
     is_new = slot == _NONE
     if is_new:
-        if tally.open == len(heap):
+        if counter.open == len(heap):
             while rules.due(flows[heap[0, 1]]) > heap[0, 0]:
-                settle(heap, places, tally.open, 0, rules.due(flows[heap[0, 1]]), heap[0, 1])
-            tally.crowded += 1
+                settle(heap, places, counter.open, 0, rules.due(flows[heap[0, 1]]), heap[0, 1])
+            counter.crowded += 1
             return heap[0, 1]
-        slot = tally.free if tally.free != _NONE else tally.open + 1
-        tally.free = flows[slot].next
+        slot = counter.free if counter.free != _NONE else counter.open + 1
+        counter.free = flows[slot].next
         flows[slot].next, flows[slot].bucket, buckets[bucket] = buckets[bucket], bucket, slot
         sides[slot, 0] = sides[slot, 1] = sides[_NONE, 0]
         _name_sides(packet, sides[slot, sender], sides[slot, 1 - sender])
         rules.begin(packet, flows[slot], sender)
-        places[slot] = tally.open
-        tally.open += 1
+        places[slot] = counter.open
+        counter.open += 1
     flow = flows[slot]
     orig, resp = sides[slot, flow.origin], sides[slot, 1 - flow.origin]
     if not is_new and packet.protocol == TCP and tcp.starts_anew(packet, orig, resp):
@@ -165,14 +166,14 @@ def _place(
     rules.count(packet, flow, sides[slot, sender], sides[slot, 1 - sender], sender == flow.origin)
     due = rules.due(flow)
     if due < was_due and (is_new or due < heap[places[slot], 0]):
-        settle(heap, places, tally.open, np.int64(places[slot]), due, slot)
+        settle(heap, places, counter.open, np.int64(places[slot]), due, slot)
     return _NONE
 
 
-@step
+@subroutine
 def _remove(
     slot: int,
-    tally: Any,
+    counter: Any,
     flows: np.ndarray,
     buckets: np.ndarray,
     heap: np.ndarray,
@@ -186,14 +187,14 @@ def _remove(
         while flows[before].next != slot:
             before = flows[before].next
         flows[before].next = flow.next
-    flow.next, tally.free = tally.free, slot
-    tally.open -= 1
-    if places[slot] != tally.open:
-        due, last = heap[tally.open, 0], heap[tally.open, 1]
-        settle(heap, places, tally.open, np.int64(places[slot]), due, last)
+    flow.next, counter.free = counter.free, slot
+    counter.open -= 1
+    if places[slot] != counter.open:
+        due, last = heap[counter.open, 0], heap[counter.open, 1]
+        settle(heap, places, counter.open, np.int64(places[slot]), due, last)
 
 
-@step
+@subroutine
 def _sender(packet: Any) -> int:
     """Which side sent the packet. A message with no reply is a flow apart from its mirror image."""
     if packet.one_way:
@@ -205,21 +206,15 @@ def _sender(packet: Any) -> int:
     return 1 if packet.source_port > packet.target_port else 0
 
 
-@step
+@subroutine
 def _hash(packet: Any, seed: int) -> Any:
     """The same in both directions."""
-    source = _mix(_mix(_mix(seed ^ packet.source_high) ^ packet.source_low) ^ packet.source_port)
-    target = _mix(_mix(_mix(seed ^ packet.target_high) ^ packet.target_low) ^ packet.target_port)
-    return source + target
+    source = hash_mix(hash_mix(seed ^ packet.source_high) ^ packet.source_low)
+    target = hash_mix(hash_mix(seed ^ packet.target_high) ^ packet.target_low)
+    return hash_mix(source ^ packet.source_port) + hash_mix(target ^ packet.target_port)
 
 
-@step
-def _mix(value: Any) -> Any:
-    value = (value ^ value >> 29 & 0x7FFFFFFFF) * 0x2545F4914F6CDD1D
-    return value ^ value >> 32 & 0xFFFFFFFF
-
-
-@step
+@subroutine
 def _matches(packet: Any, flow: Any, own: Any, peer: Any) -> bool:
     return (
         own.low == packet.source_low
@@ -232,7 +227,7 @@ def _matches(packet: Any, flow: Any, own: Any, peer: Any) -> bool:
     )
 
 
-@step
+@subroutine
 def _name_sides(packet: Any, own: Any, peer: Any) -> None:
     own.high, own.low, own.port = packet.source_high, packet.source_low, packet.source_port
     peer.high, peer.low, peer.port = packet.target_high, packet.target_low, packet.target_port

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 
-from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.contract import ReadOptions, Source
+from flowsieve.readers.traffic_batches import TrafficFormat
 from flowsieve.records.records import Records
+from flowsieve.records.traffic import Traffic
 
 PCAP_KINDS = {0xA1B2C3D4: (1000, 16), 0xA1B23C4D: (1, 16), 0xA1B2CD34: (1000, 24)}
 """For each magic number, the nanoseconds in a tick and the bytes in a packet's header."""
@@ -21,4 +23,10 @@ def _read(source: Source, options: ReadOptions) -> Iterator[Records]:
     return read_capture(source, options)
 
 
-CAPTURE = Format("pcap", is_capture, read=_read)
+def _read_traffic(source: Source, options: ReadOptions) -> Iterator[Traffic]:
+    from flowsieve.readers.capture.connections import read_capture_traffic
+
+    return read_capture_traffic(source, options)
+
+
+CAPTURE = TrafficFormat("pcap", is_capture, read=_read, traffic=_read_traffic)

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from flowsieve.readers.capture.decode import FRAGMENT, MALFORMED, RAW_IP, decode
+from flowsieve.readers.capture.decode import FRAGMENT, MALFORMED, decode
 from flowsieve.readers.capture.layouts import FRAME, SECOND
+from flowsieve.readers.capture.links import RAW_IP
 from flowsieve.records.limits import MAX_PARTIAL_DATAGRAMS
 
-_PATIENCE = 300 * SECOND
-_KEPT_BYTES = 256
-"""Enough for the headers of a tunnel and of the packet inside it."""
+_TIMEOUT = 300 * SECOND
+_KEPT_BYTES = 2048
+"""Enough for a tunnel's headers and a whole packet inside it, or for a long DNS answer's start."""
 _LONGEST = 0xFFFF
 
 
@@ -19,7 +20,7 @@ _LONGEST = 0xFFFF
 class _Datagram:
     time: int
     header: bytes = b""
-    start: bytearray = field(default_factory=lambda: bytearray(_KEPT_BYTES))
+    start: bytearray = field(default_factory=bytearray)
     arrived: int = 0
     """A bit for each eight bytes."""
     length: int | None = None
@@ -31,8 +32,11 @@ class Fragments:
         self._waiting: OrderedDict[tuple[object, ...], _Datagram] = OrderedDict()
         self._lost = 0
 
-    def join(self, data: np.ndarray, frames: np.ndarray, packets: np.ndarray) -> None:
-        """Put each whole packet in the place of the fragment that completes it."""
+    def join(self, data: np.ndarray, frames: np.ndarray, packets: np.ndarray) -> bytes:
+        """Put each whole packet in the place of the fragment that completes it.
+
+        Returns their bytes. Their payloads' places count as if these followed `data`.
+        """
         places = np.flatnonzero(packets["fate"] == FRAGMENT)
         whole = {}
         columns = (
@@ -45,7 +49,11 @@ class Fragments:
             if (joined := self._add(time, header, kept.tobytes(), size)) is not None:
                 whole[place] = (time, *joined)
         if whole:
-            packets[list(whole)] = _decode_joined(list(whole.values()))
+            joined_packets = _decode_joined(list(whole.values()))
+            for name in ("payload_start", "payload_end"):
+                joined_packets[name] += len(data)
+            packets[list(whole)] = joined_packets
+        return b"".join(start for _, start, _ in whole.values())
 
     def finish(self) -> int:
         """How many fragments never became part of a whole packet."""
@@ -58,7 +66,7 @@ class Fragments:
         """The start of the whole packet and its length, if this fragment completes it."""
         while self._waiting and (
             len(self._waiting) >= MAX_PARTIAL_DATAGRAMS
-            or next(iter(self._waiting.values())).time + _PATIENCE < time
+            or next(iter(self._waiting.values())).time + _TIMEOUT < time
         ):
             self._give_up_oldest()
         key, offset, is_last = _read_header(header)
@@ -69,7 +77,9 @@ class Fragments:
         datagram.fragments += 1
         datagram.arrived |= _bits(size) << offset // 8
         kept = kept[: max(_KEPT_BYTES - offset, 0)]
-        datagram.start[offset : offset + len(kept)] = kept
+        if kept:
+            datagram.start = datagram.start.ljust(offset, b"\0")
+            datagram.start[offset : offset + len(kept)] = kept
         if offset == 0:
             datagram.header = header[:_KEPT_BYTES]
         if is_last:

@@ -1,14 +1,15 @@
 """The rows that pass between the steps: frames, packets, and the two sides of each flow."""
 
+from typing import Any
+
 import numpy as np
-from numba.extending import register_jitable
 
-from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.jit import kernel, subroutine
 
-packet_kernel = kernel(_nrt=False)
+packet_kernel = kernel(allocates=False)
 """These kernels allocate nothing, and counting references to arrays would double their time."""
-step = register_jitable(_nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)
-"""For a function that only kernels call. It compiles sooner than a kernel of its own."""
+helper = packet_kernel
+"""For a long function with several callers, which would be slow to compile into each."""
 
 SECOND = 1_000_000_000
 """Times are whole nanoseconds since 1970."""
@@ -17,21 +18,23 @@ IPV4_PREFIX = 0xFFFF << 32
 """An address is two 64-bit halves. IPv4 is held as ::ffff:a.b.c.d."""
 
 
-def _row(**fields: str) -> np.dtype:
+def row_type(**fields: str) -> np.dtype:
     return np.dtype((np.record, np.dtype(list(fields.items()), align=True)))
 
 
-FRAME = _row(time="i8", start="i8", captured="i8", length="i8", link="i8")
+FRAME = row_type(time="i8", start="i8", captured="i8", length="i8", link="i8")
 UNTIMED = -1
 """In place of the link type of a frame that was saved without its time."""
 
-PACKET = _row(
+PACKET = row_type(
     time="i8",
     source_high="i8",
     source_low="i8",
     target_high="i8",
     target_low="i8",
     lead="i8",  # The first eight bytes of the payload.
+    payload_start="i8",  # Where the captured part of the payload lies in the batch's bytes.
+    payload_end="i8",
     seq="u4",
     ack="u4",
     ip_bytes="i4",
@@ -43,10 +46,11 @@ PACKET = _row(
     protocol="u1",
     tcp_flags="u1",
     one_way="?",  # An ICMP message of a type that has no reply.
+    tunnelled="?",  # It was taken out of a UDP tunnel.
     fate="u1",
 )
 
-FLOW = _row(
+FLOW = row_type(
     start="i8",
     last="i8",
     deadline="i8",  # When it ends, or is looked at again, however busy it is.
@@ -60,7 +64,7 @@ FLOW = _row(
     state="u1",  # Once it has ended: its place in STATES.
 )
 
-SIDE = _row(
+SIDE = row_type(
     high="i8",
     low="i8",
     packets="i8",
@@ -78,9 +82,20 @@ SIDE = _row(
 )
 
 
-@step
+@subroutine
 def big_endian(data: np.ndarray, start: int, size: int) -> np.int64:
     value = np.int64(0)
     for place in range(start, start + size):
         value = value << 8 | np.int64(data[np.uint64(place)])
     return value
+
+
+@subroutine
+def hash_mix(value: Any) -> Any:
+    value = (value ^ value >> 29 & 0x7FFFFFFFF) * 0x2545F4914F6CDD1D
+    return value ^ value >> 32 & 0xFFFFFFFF
+
+
+def in_seconds(times: np.ndarray) -> np.ndarray:
+    """In two parts, as a float has too few digits for nanoseconds since 1970."""
+    return times // SECOND + times % SECOND / SECOND

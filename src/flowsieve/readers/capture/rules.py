@@ -2,25 +2,11 @@
 
 from typing import Any
 
-import numpy as np
-
 from flowsieve.readers.capture import tcp
-from flowsieve.readers.capture.layouts import IPV4_PREFIX, SECOND, TCP, UDP, step
+from flowsieve.readers.capture.layouts import IPV4_PREFIX, SECOND, TCP, UDP
+from flowsieve.readers.ports import DNS_PORTS, IS_SERVER_PORT
+from flowsieve.runtime.jit import subroutine
 
-# The ports that Zeek's standard scripts take for a server's.
-_TCP_SERVERS = (
-    "21 22 25 53 79 80 81 88 110 135 139 143 389 443 445 465 502 563 585 587 614 631 636 989 990 "
-    "992 993 995 1080 1434 1883 2811 3128 3268 3306 3389 5222 5223 5269 5432 6379 6666 6667 6668 "
-    "6669 8000 8080 8888 20000"
-)
-_UDP_SERVERS = (
-    "53 67 88 123 137 161 162 389 443 514 1812 2123 2152 3389 3544 4789 5060 5072 5353 5355 6081 "
-    "20000"
-)
-_IS_SERVER = np.zeros((2, 1 << 16), np.bool_)
-_IS_SERVER[0, [int(port) for port in _TCP_SERVERS.split()]] = True
-_IS_SERVER[1, [int(port) for port in _UDP_SERVERS.split()]] = True
-DNS_PORTS = (53, 137, 5353, 5355)
 _INTERACTIVE_PORTS = (21, 22, 23, 513)
 _SSH = int.from_bytes(b"SSH-")
 _BROADCAST = IPV4_PREFIX | 0xFFFFFFFF
@@ -29,7 +15,7 @@ _TCP_IDLE, _INTERACTIVE_IDLE, _OTHER_IDLE = 300 * SECOND, 3600 * SECOND, 60 * SE
 _DNS_INTERVAL, _DNS_IDLE = 10 * SECOND, 9 * SECOND
 
 
-@step
+@subroutine
 def begin(packet: Any, flow: Any, sender: int) -> None:
     """Set up a flow from its first packet, which the side `sender` sent."""
     flipped = _looks_like_reply(packet)
@@ -45,29 +31,32 @@ def begin(packet: Any, flow: Any, sender: int) -> None:
     flow.origin = sender ^ flipped
 
 
-@step
+@subroutine
 def _looks_like_reply(packet: Any) -> bool:
     if packet.protocol != TCP and packet.protocol != UDP:
         return False
     row = 0 if packet.protocol == TCP else 1
-    if not _IS_SERVER[row, packet.source_port] or packet.tcp_flags & (tcp.SYN | tcp.ACK) == tcp.SYN:
+    if (
+        not IS_SERVER_PORT[row, packet.source_port]
+        or packet.tcp_flags & (tcp.SYN | tcp.ACK) == tcp.SYN
+    ):
         return False
     if packet.target_high == 0 and packet.target_low == _BROADCAST:
         return False
-    if not _IS_SERVER[row, packet.target_port]:
+    if not IS_SERVER_PORT[row, packet.target_port]:
         return True
     is_mid_stream = packet.protocol == TCP and not packet.tcp_flags & tcp.SYN
     return is_mid_stream and packet.source_port < packet.target_port
 
 
-@step
+@subroutine
 def _is_multicast(packet: Any) -> bool:
     if packet.target_high == 0:
         return packet.target_low >> 28 == IPV4_PREFIX >> 28 | 0xE
     return packet.target_high >> 56 == -1
 
 
-@step
+@subroutine
 def count(packet: Any, flow: Any, own: Any, peer: Any, is_orig: bool) -> None:
     """Add a packet to its flow. `own` is the side that sent it."""
     if packet.protocol == TCP:
@@ -84,13 +73,13 @@ def count(packet: Any, flow: Any, own: Any, peer: Any, is_orig: bool) -> None:
     own.payload += packet.payload
 
 
-@step
+@subroutine
 def due(flow: Any) -> int:
     silent = flow.last + flow.idle
     return silent if flow.timer == tcp.NO_TIMER else min(silent, flow.deadline)
 
 
-@step
+@subroutine
 def is_over(flow: Any, orig: Any, resp: Any, now: int) -> bool:
     """For a flow that is due. If it goes on, it is next due after `now`."""
     if flow.timer == tcp.CLOSE_TIMER or flow.last + flow.idle <= now:
@@ -102,7 +91,7 @@ def is_over(flow: Any, orig: Any, resp: Any, now: int) -> bool:
     return resp.state == tcp.SILENT and tcp.SYN_SENT <= orig.state <= tcp.SYN_ACK_SENT
 
 
-@step
+@subroutine
 def conclude(flow: Any, orig: Any, resp: Any) -> None:
     """Fill in the payload sizes and the state of a flow that is over."""
     if flow.protocol == TCP:

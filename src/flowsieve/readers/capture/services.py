@@ -5,8 +5,8 @@ import polars as pl
 
 from flowsieve.readers.capture.flows import Ended
 from flowsieve.readers.capture.layouts import TCP, UDP
-from flowsieve.readers.capture.rules import DNS_PORTS
 from flowsieve.readers.capture.tcp import OTH
+from flowsieve.readers.ports import DNS_PORTS
 
 _HTTP_METHODS = (b"GET ", b"POST", b"HEAD", b"PUT ", b"DELE", b"OPTI", b"PATC", b"CONN", b"PROP")
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from flowsieve.readers.capture.layouts import SECOND, step
+from flowsieve.readers.capture.layouts import SECOND
 from flowsieve.records.connections import STATES
+from flowsieve.runtime.jit import subroutine
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 # A side's state. A partial side was first seen in mid-stream.
@@ -24,13 +25,13 @@ _FAR = 1 << 20
 _WRAP = 1 << 32
 
 
-@step
+@subroutine
 def _ahead(number: int, mark: int) -> int:
     """How far a 32-bit sequence number is past a mark; negative if it is before it."""
     return ((number - mark + _WRAP // 2) & (_WRAP - 1)) - _WRAP // 2
 
 
-@step
+@subroutine
 def starts_anew(packet: Any, orig: Any, resp: Any) -> bool:
     """Whether the packet opens another connection between the same two ports."""
     acks = packet.tcp_flags & ACK
@@ -42,7 +43,7 @@ def starts_anew(packet: Any, orig: Any, resp: Any) -> bool:
     return not repeats and not _was_overtaken(packet, resp, orig)
 
 
-@step
+@subroutine
 def _was_overtaken(packet: Any, own: Any, peer: Any) -> bool:
     """Whether this is a SYN that was captured after its own answer."""
     return (
@@ -53,7 +54,7 @@ def _was_overtaken(packet: Any, own: Any, peer: Any) -> bool:
     )
 
 
-@step
+@subroutine
 def follow(packet: Any, flow: Any, own: Any, peer: Any, is_orig: bool) -> None:
     if not (own.closed and peer.closed):  # The last ACK adds nothing to the duration.
         flow.last = max(flow.last, packet.time)
@@ -74,7 +75,7 @@ def follow(packet: Any, flow: Any, own: Any, peer: Any, is_orig: bool) -> None:
         _close(packet, flow, own, peer)
 
 
-@step
+@subroutine
 def _note_only_syn(packet: Any, flow: Any, is_first: bool) -> None:
     control = packet.tcp_flags & (SYN | FIN | RST)
     is_syn = control == SYN and not packet.tcp_flags & ACK
@@ -85,13 +86,13 @@ def _note_only_syn(packet: Any, flow: Any, is_first: bool) -> None:
         flow.only_syn = False
 
 
-@step
+@subroutine
 def _become(side: Any, state: int) -> None:
     if state != side.state:
         side.earlier_state, side.state = side.state, state
 
 
-@step
+@subroutine
 def _count_sequence(packet: Any, own: Any, peer: Any) -> None:
     """SYN and FIN each take a sequence number. A side first seen later is given a SYN's too."""
     syn, fin, rst = (
@@ -123,14 +124,14 @@ def _count_sequence(packet: Any, own: Any, peer: Any) -> None:
         own.last_seq += step
 
 
-@step
+@subroutine
 def _is_fresh_syn(seq: int, own: Any) -> bool:
     if own.state == SYN_SENT or own.state == SYN_ACK_SENT:
         return _ahead(seq, own.first_seq) != 0
     return own.state != CLOSED and (own.state != RESET or own.earlier_state == SILENT)
 
 
-@step
+@subroutine
 def _leave_silence(packet: Any, flow: Any, own: Any, peer: Any, is_orig: bool) -> None:
     if packet.tcp_flags & SYN and is_orig:
         _become(own, SYN_ACK_SENT if packet.tcp_flags & ACK else SYN_SENT)
@@ -147,7 +148,7 @@ def _leave_silence(packet: Any, flow: Any, own: Any, peer: Any, is_orig: bool) -
         _become(own, ESTABLISHED if missed_syn else PARTIAL)
 
 
-@step
+@subroutine
 def _close(packet: Any, flow: Any, own: Any, peer: Any) -> None:
     if own.state == RESET or (own.state == CLOSED and peer.state == CLOSED):
         return
@@ -166,7 +167,7 @@ def _close(packet: Any, flow: Any, own: Any, peer: Any) -> None:
     own.closed = True
 
 
-@step
+@subroutine
 def payload_size(own: Any, peer: Any) -> int:
     """From sequence numbers, so bytes that were sent twice count once, and missed ones count."""
     gave_up = own.state == RESET and own.earlier_state == SYN_SENT and peer.state == SILENT
@@ -175,7 +176,7 @@ def payload_size(own: Any, peer: Any) -> int:
     return max(max(own.last_seq, own.acked) - own.first_seq - 1 - own.sent_fin, 0)
 
 
-@step
+@subroutine
 def final_state(flow: Any, orig: Any, resp: Any) -> int:
     """The place in `STATES`, once each side's `payload` is known."""
     orig_unseen = orig.state == SILENT or orig.state == PARTIAL

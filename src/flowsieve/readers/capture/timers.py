@@ -5,10 +5,10 @@ A row of `heap` is a time and a flow's slot. `places` has each slot's row.
 
 import numpy as np
 
-from flowsieve.readers.capture.layouts import step
+from flowsieve.runtime.jit import subroutine
 
 
-@step
+@subroutine
 def settle(
     heap: np.ndarray, places: np.ndarray, size: int, place: int, due: int, slot: int
 ) -> None:
