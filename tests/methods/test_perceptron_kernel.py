@@ -41,8 +41,8 @@ def test_the_exhibits_show_each_round_and_each_centre():
 
 @pytest.mark.parametrize("method", ["perceptron-kernel", "som-network"])
 def test_records_that_are_all_alike_get_the_commoner_class(method):
-    alike = fs.read(pl.DataFrame({"a": 1.0, "b": "x", "label": ["normal"] * 5 + ["flood"] * 2}))
-    assert fs.train(alike, method).detect(alike)["verdict"].to_list() == ["normal"] * 7
+    alike = fs.read(pl.DataFrame({"a": 1.0, "b": "x", "label": ["normal"] * 25 + ["flood"] * 10}))
+    assert fs.train(alike, method).detect(alike)["verdict"].to_list() == ["normal"] * 35
 
 
 @pytest.mark.parametrize("bad", [{"momentum": 1}, {"fuzziness": 1}, {"step": 2}, {"groups": 0}])

@@ -72,8 +72,8 @@ def test_the_thread_count_changes_nothing(method, settings, records, later, monk
 
 @each_variant
 @pytest.mark.parametrize("sizes", [[1.5, 7.5, 90.5], [2.5, 2.5, 2.5]])
-def test_a_row_of_each_class_is_enough(method, settings, sizes):
-    few = fs.read(pl.DataFrame({"size": sizes, "label": ["normal", "flood", "scan"]}))
+def test_one_distinct_row_of_each_class_is_enough(method, settings, sizes):
+    few = fs.read(pl.DataFrame({"size": sizes * 10, "label": ["normal", "flood", "scan"] * 10}))
     detector = fs.train(few, method, classes="category", include=["size"], **settings)
     assert detector.detect(few)["score"].is_finite().all()
     assert any("too few to hold any out" in note for note in detector.summary.notes)

@@ -120,9 +120,9 @@ def _fit(
     if budget is not None:
         check_budget(budget)
     aside = np.zeros(len(usable), bool)
-    if method.suspects is not None and not usable.is_labelled.all():
+    if method.contamination is not None and not usable.is_labelled.all():
         announce("Looking for attacks among the unlabelled records")
-        aside = method.suspects(usable, settings, seed)
+        aside = method.contamination(usable, settings, seed)
     records = usable.take(~aside) if aside.any() else usable
     is_normal = ~records.is_attack
     held = np.zeros(len(records), bool)
@@ -216,7 +216,7 @@ def _usable_rows(sample: Sample, name: str, method: Method) -> tuple[Records, li
     if sample.rows > len(records):
         notes.append(Diagnostic("training.sampled", {"rows": sample.rows, "kept": len(records)}))
     # Without a contamination filter, unlabelled attacks would contradict the labelled ones.
-    only_labelled = method.needs_labels or (has_attacks and has_normal and not method.suspects)
+    only_labelled = method.needs_labels or (has_attacks and has_normal and not method.contamination)
     if only_labelled or (has_attacks and not unlabelled):
         records = labelled_rows(records, name)
     elif has_normal and not has_attacks:

@@ -158,5 +158,10 @@ def _fit_known(training: TrainingSet, normal_odds: np.ndarray, seed: int) -> Kno
 
 
 METHOD = Method(
-    fit, AutoSettings, needs_labels=False, false_alarms=0.01, cross_fitted=True, suspects=_suspects
+    fit,
+    AutoSettings,
+    needs_labels=False,
+    false_alarms=0.01,
+    cross_fitted=True,
+    contamination=_suspects,
 )

@@ -11,7 +11,6 @@ from flowsieve.features.encoding import Encoding
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.labels import ATTACK
 from flowsieve.records.records import NORMAL, Records
-from flowsieve.validation.result import Exhibit
 from flowsieve.validation.splits import Splitter
 
 UNKNOWN = "unknown"
@@ -85,7 +84,7 @@ class Decision:
 
 
 class Model(ABC):
-    """A fitted method. Its class, and those of its parts, are listed in `detector.kinds`."""
+    """A fitted method. Its classes are named in its `Method.stored`, or in `detector.kinds`."""
 
     @abstractmethod
     def score(self, matrix: np.ndarray) -> Decision:
@@ -94,6 +93,10 @@ class Model(ABC):
     def attribution(self, matrix: np.ndarray) -> np.ndarray | None:
         """How much each feature raised each row's score, if the model has a quick way to tell."""
         return None
+
+    def ignoring_shortfall(self, features: np.ndarray) -> "Model":
+        """The model for rows in which these features are lower bounds, as in filling windows."""
+        return self
 
 
 def score_in_blocks(model: Model, matrix: np.ndarray, block: int = 131_072) -> Decision:
@@ -108,8 +111,6 @@ class Fitted:
     model: Model
     features: Sequence[int]
     """The columns of the training matrix that the model reads, in the order it reads them."""
-    exhibits: Sequence[Exhibit] = ()
-    notes: Sequence[str] = ()
     findings: Findings = field(default_factory=dict)
     diagnostics: Sequence[Diagnostic] = ()
     """What a user should know, such as that a search ran on a sample."""
@@ -135,5 +136,5 @@ class Method:
     """If so, `fit` gets every row and returns `normal_scores`: none is held out for a threshold."""
     stored: tuple[type, ...] = ()
     """The dataclasses of this method's own file that its model is made of."""
-    suspects: Callable[[Records, Any, int], np.ndarray] | None = None
-    """Marks the unlabelled records that must not be taken for normal, given settings and seed."""
+    contamination: Callable[[Records, Any, int], np.ndarray] | None = None
+    """From all usable records, the settings and the seed: a mask of the unlabelled to set aside."""

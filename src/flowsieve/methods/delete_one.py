@@ -179,13 +179,7 @@ def _fit_svms(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
         columns.append(np.searchsorted(found.kept, own))
         chosen[name] = retuned.chosen
     model = OneAgainstRest(svms, columns)
-    return Fitted(
-        model,
-        found.kept.tolist(),
-        findings=found.findings,
-        diagnostics=found.diagnostics,
-        chosen={"svms": chosen},
-    )
+    return Fitted(model, found.kept.tolist(), found.findings, found.diagnostics, {"svms": chosen})
 
 
 def _fit_network(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
@@ -195,9 +189,7 @@ def _fit_network(training: TrainingSet, settings: Settings, seed: int) -> Fitted
     split = rows.splitter.holdout(STOPPING_SHARE, seed)
     network = NetworkClassifier(random_state=seed).fit(rows.one_hot(), rows.target, split=split)
     model = OneNetwork(rows.encoding, network)
-    return Fitted(
-        model, found.kept.tolist(), findings=found.findings, diagnostics=found.diagnostics
-    )
+    return Fitted(model, found.kept.tolist(), found.findings, found.diagnostics)
 
 
 METHOD = Method(fit, Settings)

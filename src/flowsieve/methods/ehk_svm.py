@@ -48,13 +48,7 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     found = _selection(search, elimination)
     tuned = tune(search.keep(found.kept), settings, tuned.svm)
     model = SvmModel.fit(training.keep(found.kept), tuned)
-    return Fitted(
-        model,
-        found.kept.tolist(),
-        findings=found.findings,
-        diagnostics=found.diagnostics,
-        chosen=tuned.chosen,
-    )
+    return Fitted(model, found.kept.tolist(), found.findings, found.diagnostics, tuned.chosen)
 
 
 METHOD = Method(fit, Settings)

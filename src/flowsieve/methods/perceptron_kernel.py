@@ -112,7 +112,7 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
         notes.append(Diagnostic("methods.clusters_read_all"))
     model = PerceptronKernelModel(candidates, kept, ensemble)
     chosen = {"C": ensemble.C, "gamma": ensemble.gamma}
-    return Fitted(model, features.tolist(), findings=findings, diagnostics=notes, chosen=chosen)
+    return Fitted(model, features.tolist(), findings, notes, chosen)
 
 
 def varying_features(training: TrainingSet) -> np.ndarray:

@@ -105,9 +105,7 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
         rules, rows, given=len(given), trusted=(sureness > 0).tolist(), share=decided / len(rows)
     )
     findings = {**found.findings, "rules": listed}
-    return Fitted(
-        model, features, findings=findings, diagnostics=[search.note], chosen=tuned.chosen
-    )
+    return Fitted(model, features, findings, [search.note], tuned.chosen)
 
 
 def _sureness(rule: Rule, settings: Settings) -> float:

@@ -122,7 +122,7 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     counts = {"units": len(hits), "pure": int(np.sum(hits[~mixed] > 0)), "mixed": int(mixed.sum())}
     note = Diagnostic("methods.units", {**counts, "share": float(hits[mixed].sum() / hits.sum())})
     model = SomNetworkModel(symbols, classifier)
-    return Fitted(model, range(training.matrix.shape[1]), findings=findings, diagnostics=[note])
+    return Fitted(model, range(training.matrix.shape[1]), findings, [note])
 
 
 def _fit_map(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
@@ -136,7 +136,7 @@ def _fit_map(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
     usual = float(np.quantile(-som.score_samples(X), USUAL_SHARE, method="higher"))
     note = Diagnostic("methods.map_alone", {"share": USUAL_SHARE})
     model, findings = MapModel(symbols, som, usual), {"map": map_finding(som, X)}
-    return Fitted(model, range(training.matrix.shape[1]), findings=findings, diagnostics=[note])
+    return Fitted(model, range(training.matrix.shape[1]), findings, [note])
 
 
 def map_finding(som: SelfOrganizingMap, X: np.ndarray) -> Findings:

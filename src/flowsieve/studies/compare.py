@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from joblib import Parallel, delayed, parallel_config
 
-from flowsieve.detector.preparation import check_same_normal, labelled_rows, reading_warnings
+from flowsieve.detector.preparation import check_same_normal, labelled_rows, reading_diagnostics
 from flowsieve.detector.sample import Sample
 from flowsieve.features.windows.stream import add_windows
 from flowsieve.methods.registry import METHODS
@@ -36,10 +36,6 @@ WARM_UP_ROWS = 300
 """Enough to reach every kernel that a full fit would have to load."""
 
 _warmed_up: set[str] = set()
-
-
-def reading_diagnostics(records: Records, skipped: int) -> list[Diagnostic]:
-    return [Diagnostic("methods.text", {"text": t}) for t in reading_warnings(records, skipped)]
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Trained:
     classes: tuple[str, ...]
     features: int
     parameters: dict[str, Any]
-    warnings: tuple[Diagnostic, ...] = ()
+    warnings: list[Diagnostic]
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Run:
     """The test rows' `outcomes`."""
     features: int
     parameters: dict[str, Any]
-    warnings: tuple[Diagnostic, ...]
+    warnings: list[Diagnostic]
     train_seconds: float
     detect_seconds: float
 
@@ -108,9 +108,9 @@ def _fit_method(candidate: Candidate, train: Records, options: Options) -> Train
         decision = score_in_blocks(detector.model, detector.encoding.matrix(records.table))
         return _above(decision, detector.threshold)
 
-    return Trained(
-        decide, detector.classes, len(detector.features), detector.training["parameters"]
-    )
+    training = detector.training
+    features = len(detector.features)
+    return Trained(decide, detector.classes, features, training.parameters, training.warnings)
 
 
 def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Trained:
@@ -157,9 +157,9 @@ def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Tr
         estimator.fit(inputs(train), rows.target)
     decision = score if outliers else lambda X: _class_decision(estimator, X)
     if budget:
-        threshold = Calibration.of(decision(inputs(held)).score, True).threshold(budget)
-        if len(held) < (needed := math.ceil(1 / budget) - 1):
-            warnings.append(Diagnostic("studies.few_normal", {"budget": budget, "needed": needed}))
+        calibration = Calibration.of(decision(inputs(held)).score, held_out=True)
+        threshold = calibration.threshold(budget)
+        warnings += calibration.caveats(budget)
 
     def decide(records: Records) -> tuple[np.ndarray, np.ndarray]:
         X = inputs(records)
@@ -171,7 +171,7 @@ def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Tr
     count = len(encoding.features) if used == set(columns.values()) else len(used)
     parameters |= getattr(estimator, "best_params_", {})
     classes = (NORMAL,) if outliers else rows.classes
-    return Trained(decide, classes, count, parameters, tuple(warnings))
+    return Trained(decide, classes, count, parameters, warnings)
 
 
 def _hold_out(records: Records, seed: int) -> tuple[Records, Records]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from flowsieve.detector.preparation import labelled_rows, prepare, reading_warnings
+from flowsieve.detector.preparation import labelled_rows, prepare, reading_diagnostics
 from flowsieve.detector.training import Classes, check_classes
 from flowsieve.methods.contract import Findings, TrainingSet
 from flowsieve.methods.registry import METHODS, find_method
@@ -57,10 +57,7 @@ def select_features(
     notes = list(found.diagnostics)
     if unlabelled := len(sample.records) - len(labelled):
         notes.append(Diagnostic("studies.unlabelled", {"rows": unlabelled}))
-    warnings = [
-        Diagnostic("methods.text", {"text": t})
-        for t in reading_warnings(sample.records, sample.skipped)
-    ]
+    warnings = reading_diagnostics(sample.records, sample.skipped)
     warnings += Audit.of(sample.records).diagnostics()
     return Selected(found.findings, len(labelled), labelled.schema.ignored, notes, warnings)
 

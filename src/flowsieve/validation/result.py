@@ -64,9 +64,9 @@ class Result(dict[str, Any]):
 
     def _repr_html_(self) -> str:
         # The one import against the layers: notebooks ask the object itself how it looks.
-        from flowsieve.views.report import fragment
+        from flowsieve.views.report import render
 
-        return fragment(self)
+        return render("fragment.html", results=[self])
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:

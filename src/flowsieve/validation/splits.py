@@ -44,12 +44,6 @@ class Splitter:
     def kind(self) -> str:
         return "random" if self.times is None else "time"
 
-    @property
-    def description(self) -> str:
-        if self.times is None:
-            return "at random, with identical rows kept on one side"
-        return "by time, within each label"
-
     def holdout(self, share: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
         """The rows to fit on, and about `share` held out: the latest, if there are times."""
         held = self._positions(seed) >= 1 - share

@@ -40,7 +40,7 @@ LATEX = r"""%% Written by flowsieve. \input it in a paper, or run pdflatex on it
 \providecommand{\bottomrule}{\hline}
 \centering
 \caption{%(caption)s}
-\label{tab:flowsieve}
+\label{tab:flowsieve}\medskip
 \footnotesize\setlength{\tabcolsep}{3pt}
 \sbox0{\begin{tabular}{@{}l%(alignment)s@{}}
 \toprule

@@ -1,14 +1,15 @@
 """Where each exhibit goes on a page: across the whole width, or in one of two columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations, takewhile
 
 from markupsafe import Markup
 
-from flowsieve.validation.result import Exhibit, Result
+from flowsieve.validation.result import Exhibit
 from flowsieve.views.cells import PROSE, Cells
-from flowsieve.views.charts import WIDTH, Plot, draw
+from flowsieve.views.drawing import WIDTH, Plot, draw
 
 MOST_ROWS = 300
 OPEN_LINES = 50
@@ -81,8 +82,8 @@ Band = list[list[Card]]
 """One column of cards across the page, or two side by side."""
 
 
-def arrange(result: Result) -> list[Band]:
-    cards = [Card(exhibit, place) for place, exhibit in enumerate(result.exhibits.values())]
+def arrange(exhibits: Iterable[Exhibit]) -> list[Band]:
+    cards = [Card(exhibit, place) for place, exhibit in enumerate(exhibits)]
     bands = []
     while cards:
         bands.append(_next_band(cards))

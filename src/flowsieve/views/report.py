@@ -4,21 +4,14 @@ import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 
 from flowsieve.records.outputs import write_output
 from flowsieve.validation.result import Result
-from flowsieve.views.cells import shortened
-from flowsieve.views.layout import arrange
+from flowsieve.views.page import render
 from flowsieve.views.provenance import checksum, versions
-from flowsieve.views.text import printable
 
 MOST_INPUTS = 200
-LONGEST_PARAGRAPH = 2_000
-"""These two keep a page's size bounded, whatever the input."""
+"""Keeps a page's size bounded, whatever the input."""
 NO_CHECKSUM = "a stream: no checksum"
 
 
@@ -39,7 +32,7 @@ def report(
         "Versions": versions(),
     }
     names = [inputs] if isinstance(inputs, str | os.PathLike) else list(inputs)
-    page = _render(
+    page = render(
         "page.html",
         results=results,
         provenance=provenance,
@@ -48,23 +41,3 @@ def report(
     )
     with write_output(path, "report") as stream:
         stream.write(page.encode())
-
-
-def fragment(result: Result) -> str:
-    """The result alone, for a notebook."""
-    return _render("fragment.html", results=[result])
-
-
-def _render(template: str, **values: Any) -> str:
-    environment = Environment(
-        loader=PackageLoader("flowsieve.views"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
-    )
-    environment.filters.update(
-        arrange=arrange, shortened=lambda text: shortened(text, LONGEST_PARAGRAPH)
-    )
-    return environment.get_template(template).render(**values)

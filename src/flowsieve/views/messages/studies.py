@@ -24,10 +24,6 @@ def _outliers(names: list[str], budget: float) -> str:
 MESSAGES: dict[str, Any] = {
     "common": _common,
     "outliers": _outliers,
-    "few_normal": (
-        "Too few normal training records to support {budget:.2%} false alarms: it takes "
-        "{needed:,} held out. Expect more false alarms than that."
-    ),
     "refits": (
         "{name} lets the records that it scores change each other's scores. To keep the test "
         "records' effect small, it scored them in shuffled batches of up to {rows:,}."
