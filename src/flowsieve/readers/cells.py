@@ -5,9 +5,13 @@ import math
 import polars as pl
 
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>", "(empty)")
+_NO_NUMBER = r"^(none|nil|unknown|undefined|missing|-+)$"
+"""Missing among numbers, although a category may have them as values."""
 _PADDING = " \t\r\n\xa0\ufeff"
 _QUOTED = r"""^b?['"]\s*(.*?)\s*['"]$"""
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
+_SCALES = {"k": "e3", "K": "e3", "M": "e6", "G": "e9", "T": "e12"}
+"""As nfdump shortens its counts: 2.1 M."""
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+(?:[{decimal}]\d*)?$"
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
@@ -48,8 +52,11 @@ def to_numbers(values: pl.Series, decimal: str | None = ".") -> tuple[pl.Series,
         return _without_nan(numbers), None
     odd = (numbers.is_null() & text.is_not_null()).arg_true()
     spellings = text[odd].unique()
-    bare = _bare(spellings).replace("none", None)
+    bare = _bare(spellings)
+    bare = bare.set(bare.str.contains(_NO_NUMBER), None)
     mended = _plainly(bare, decimal).cast(pl.Float64, strict=False)
+    if mended.has_nulls():
+        mended = mended.fill_null(_from_hex(bare)).fill_null(_from_scaled(spellings, decimal))
     numbers = numbers.scatter(odd, text[odd].replace_strict(spellings, mended))
     bad = spellings.filter(mended.is_null() & bare.is_not_null())
     return _without_nan(numbers), text.is_in(bad.implode()).fill_null(False) if len(bad) else None
@@ -99,6 +106,17 @@ def _plainly(text: pl.Series, decimal: str | None) -> pl.Series:
     if decimal is None:
         plain = pl.when(~cell.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$")).then(plain)
     return text.to_frame().select(plain).to_series()
+
+
+def _from_hex(text: pl.Series) -> pl.Series:
+    digits = text.str.extract("^0x([0-9a-f]{1,16})$")
+    return digits.str.to_integer(base=16, dtype=pl.UInt64).cast(pl.Float64)
+
+
+def _from_scaled(text: pl.Series, decimal: str | None) -> pl.Series:
+    mark = "," if decimal == "," else r"\."
+    scaled = text.str.extract(rf"^\s*(\d+({mark}\d+)? ?[{''.join(_SCALES)}])\s*$")
+    return scaled.str.replace_many({**_SCALES, " ": "", ",": "."}).cast(pl.Float64)
 
 
 def _without_nan(numbers: pl.Series) -> pl.Series:

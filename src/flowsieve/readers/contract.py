@@ -14,7 +14,7 @@ class ReadOptions:
     input_format: str | None = None
     label: str | None = None
     normal: tuple[str, ...] = ()
-    """The labels that mean normal, if the user named any. `labels.normal_labels` makes the tuple."""
+    """The labels that mean normal, if the user named any."""
     since: float | None = None
     """Seconds since 1970 UTC. With `until`, applied by the shared path and not by each format."""
     until: float | None = None

@@ -13,7 +13,7 @@ from flowsieve.readers.sensors.zeek import ZEEK
 from flowsieve.readers.tables.arff import ARFF
 from flowsieve.readers.tables.delimited import DELIMITED
 from flowsieve.readers.tables.frames import PARQUET, WORKBOOK
-from flowsieve.readers.tables.plan import LAYOUTS
+from flowsieve.readers.tables.header import LAYOUTS
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_LINE_BYTES
 

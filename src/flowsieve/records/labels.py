@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 
 import polars as pl
 
@@ -78,6 +79,10 @@ _UNLABELLED = re.compile(
     "|needmanuallabel|needslabel|needlabel|unassigned|unclassified|undefined|tbd|todo"
 )
 _NORMAL_WORD = re.compile("(?<!ab)(?<!non)(?<!not)(?<!il)(normal(?!i[sz])|benign|legit)")
+_ATTACK_WORD = re.compile(
+    "dos|flood|scan|probing|recon|brute|patator|password|inject|xss|spoof|poison|mitm|malware|botnet"
+    "|mirai|gafgyt|ransom|backdoor|exploit|exfil|theft|fuzz|fingerprint|cryptomin|trojan|attack"
+)
 YES_OR_NO = _by_name({NORMAL: "0 false no", ATTACK: "1 true yes"})
 
 
@@ -85,6 +90,7 @@ class UnclearLabels(InputError):
     """Labels that only `--label` or `--normal` can settle."""
 
 
+@lru_cache(maxsize=1 << 14)
 def name_key(name: str) -> str:
     """What all spellings of a name share: "Port Scan" and "portscan" have one key."""
     return re.sub(r"[\W_]+", "", name.lower())
@@ -114,6 +120,11 @@ def is_cut_short(name: str) -> bool:
 def speaks_of_normal(name: str) -> bool:
     """Whether a name, such as class_normal or Benign-video, has a word for normal in it."""
     return bool(_NORMAL_WORD.search(name_key(name)))
+
+
+def speaks_of_attack(name: str) -> bool:
+    """Whether a canonical name is a known attack's, or has a word such as flood in it."""
+    return name != NORMAL and (name in KNOWN_NAMES or bool(_ATTACK_WORD.search(name_key(name))))
 
 
 def codes_for(column: str, codes: Mapping[str, str] | None) -> Mapping[str, str] | None:

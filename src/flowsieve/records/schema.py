@@ -22,6 +22,7 @@ SOURCE_ADDRESS = "source address"
 START = "start"
 GROUP = "group"
 ATTACK_NAMES = "the kind of attack: it gives the label away"
+OTHER_LABEL = "another label column: it gives the label away"
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Column:
     """Why the values made this column opt-in, such as that it counts the rows."""
     declared: bool = False
     """The role comes from a layout or from --role, and no look at the values may change it."""
+
+    def leaking(self, why: str) -> "Column":
+        return replace(self, opt_in=True, leak=str(why))
 
 
 @dataclass(frozen=True)
@@ -99,7 +103,8 @@ class Schema:
                 f"Choose from {', '.join(learnable)}."
             )
         columns = (
-            replace(old, opt_in=False) if old.name in include else old for old in self.columns
+            replace(old, opt_in=False, declared=True) if old.name in include else old
+            for old in self.columns
         )
         chosen = replace(self, columns=tuple(columns))
         return chosen.ignoring(dict.fromkeys(exclude, "left out with --exclude"))

@@ -9,11 +9,11 @@ from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.labels import speaks_of_normal
 from flowsieve.records.records import Records
 from flowsieve.records.schema import Column, Role
+from flowsieve.validation.bookkeeping import ENOUGH_ROWS
+from flowsieve.validation.leaks import LeakFinder, probe_rows
 from flowsieve.validation.result import Exhibit
 from flowsieve.validation.splits import row_hashes
 
-ENOUGH_ROWS = 20
-"""With fewer, a column can look like an id or a label by chance."""
 TELLING_ACCURACY = 0.98
 MANY_COPIES = 0.05
 """Below this share, repeated rows hardly move a score."""
@@ -22,24 +22,24 @@ SAMPLE_ROWS = 40_000
 
 
 def leaking_columns(records: Records) -> dict[str, str]:
-    """The features that are ids or copies of the label, with the reason."""
-    if len(records) < ENOUGH_ROWS:
+    """The features that are times, counters, ids or copies of the label, with the reason.
+
+    Readers judge each file alone. This sees them together, so it also finds a column that is
+    constant in each file but tells the files apart.
+    """
+    schema = records.schema
+    # A layout says what its columns measure, however well one predicts the label.
+    doubtful = [
+        column
+        for column in _plain_features(records)
+        if not column.declared and (schema.family == "table" or not column.meaning)
+    ]
+    if not doubtful:
         return {}
-    labelled = records.is_labelled
-    is_attack = records.is_attack[labelled]
-    reasons = {}
-    for column in _plain_features(records):
-        # A published layout says what its columns measure, however well one predicts the label.
-        if records.schema.family != "table" and column.meaning:
-            continue
-        values = records.table[column.name]
-        if _is_row_counter(values, records.meta["file"]):
-            reasons[column.name] = "a row counter: in a sorted file it gives the label away"
-        elif column.role == Role.CATEGORY and values.n_unique() > 0.95 * len(values):
-            reasons[column.name] = "an id: nearly every row has its own value"
-        elif _copies_label(values.filter(labelled), is_attack):
-            reasons[column.name] = "a copy of the label"
-    return reasons
+    keys = [records.meta["time"], *records.table.select(schema.source_host or [])]
+    finder = LeakFinder(records.meta["label"], [key[probe_rows(len(key))] for key in keys])
+    leaks = {column.name: finder.find(column, records.table[column.name]) for column in doubtful}
+    return {name: str(leak) for name, leak in leaks.items() if leak}
 
 
 def audit(records: Records, test: Records | None = None) -> list[str]:
@@ -177,30 +177,3 @@ def _bins(values: pl.Series, column: Column) -> np.ndarray:
         return values.to_physical().rank("dense").fill_null(0).to_numpy().astype(np.int64)
     ranks = values.rank("min").to_numpy()
     return np.nan_to_num(1 + ranks * BINS / len(values)).astype(np.int64)
-
-
-def _is_whole(values: pl.Series) -> bool:
-    return values.dtype.is_integer() or (values.dtype.is_float() and (values % 1 == 0).all())
-
-
-def _is_row_counter(values: pl.Series, files: pl.Series) -> bool:
-    """Whole numbers that never repeat in a file, and are in order or leave few gaps."""
-    if values.null_count() or not _is_whole(values):
-        return False
-    value = pl.col("value")
-    counts = (value.n_unique() == pl.len()) & (
-        (value.diff() > 0).all()
-        | (value.diff() < 0).all()
-        | (value.max() - value.min() < 2 * pl.len())
-    )
-    by_file = pl.DataFrame({"value": values.cast(pl.Float64), "file": files}).group_by("file")
-    return len(values) >= ENOUGH_ROWS * files.n_unique() and by_file.agg(counts)["value"].all()
-
-
-def _copies_label(values: pl.Series, is_attack: np.ndarray) -> bool:
-    """One code for all normal rows, and other codes for all attacks."""
-    if min(is_attack.sum(), (~is_attack).sum()) < 5 or values.n_unique() > BINS:
-        return False
-    normal, attack = set(values.filter(~is_attack).unique()), set(values.filter(is_attack).unique())
-    coded = len(attack) == 1 or not values.dtype.is_float() or _is_whole(values)
-    return len(normal) == 1 and normal.isdisjoint(attack) and coded

@@ -10,7 +10,8 @@ from tests.readers.table_samples import as_text, feature_names, read_text
 
 
 def table(**columns):
-    columns = {"bytes": range(len(next(iter(columns.values())))), **columns}
+    sizes = [row * row % 97 for row in range(len(next(iter(columns.values()))))]
+    columns = {"bytes": sizes, **columns}
     return as_text([columns, *(map(str, row) for row in zip(*columns.values(), strict=True))])
 
 
@@ -45,12 +46,12 @@ def test_a_later_file_is_typed_like_the_first(tmp_path):
     assert records.table["zone"].to_list() == ["dmz", "lan", "7", "8"]
     assert records.skipped["reason"].to_list() == ['"big" in size is not a number']
     (batch,) = stream(tmp_path / "b", ReadOptions(columns=(Column("zone", Role.CATEGORY),)))
-    assert batch.table["zone"].to_list() == ["8"]
+    assert batch.table["zone"].to_list() == ["7", "8"]  # The model does not use size.
 
 
 def test_a_column_that_starts_empty_is_typed_by_its_first_value():
     records = read_text(table(note=[""] * 1500 + ["VPN"], size=[""] * 1500 + [5]))
-    assert records.table.row(1500) == (1500, "vpn", 5)
+    assert records.table.row(1500)[1:] == ("vpn", 5)
 
 
 NAMES, FLAGS = ["normal", "DoS", "scan"], [0, 1, 1]

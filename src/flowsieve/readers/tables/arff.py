@@ -3,8 +3,8 @@
 import re
 from codecs import BOM_UTF8
 
-from flowsieve.readers.contract import Format, ReadOptions
-from flowsieve.readers.tables.delimited import DelimitedParser
+from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.tables.delimited import DelimitedParser, text_format
 from flowsieve.readers.tables.dialect import Dialect
 from flowsieve.records.errors import InputError
 
@@ -50,4 +50,4 @@ def _doubly_quoted(match: re.Match[bytes]) -> bytes:
     return b'"' + re.sub(rb"\\(.)", rb"\1", match[1]).replace(b'"', b'""') + b'"'
 
 
-ARFF = Format("arff", _recognises, parser=_parser)
+ARFF = text_format("arff", _recognises, _parser)

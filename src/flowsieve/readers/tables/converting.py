@@ -1,46 +1,31 @@
 """A table's cells to records, the same for text, Parquet, workbooks and frames."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Protocol
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.cells import is_finite, to_numbers, to_symbols, to_text
+from flowsieve.readers.cells import is_finite, is_plainly_numeric, to_numbers, to_symbols, to_text
 from flowsieve.readers.connections import has_connection_columns
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.tables.connection_tables import ConnectionConverter
+from flowsieve.readers.tables.header import LAYOUTS, read_header
 from flowsieve.readers.tables.kyoto import KYOTO, with_date
-from flowsieve.readers.tables.plan import LAYOUTS, make_plan
-from flowsieve.readers.tables.roles import infer_column
-from flowsieve.readers.times import is_day_first, parse_times
-from flowsieve.records.labels import read_labels
+from flowsieve.readers.tables.label_columns import is_named_like_a_label
+from flowsieve.readers.tables.plan import Plan, make_plan
+from flowsieve.readers.tables.roles import RECURRING_WORDS, TYPO, column_by_name
+from flowsieve.readers.tables.survey import Cells, surveyed
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import SKIPPED, Records, make_meta
-from flowsieve.records.schema import LEARNABLE, Column, Role, Schema
+from flowsieve.records.schema import GROUP, LEARNABLE, Column, Role, Schema
 from flowsieve.runtime.threads import map_threads
 
-
-class Converter(Protocol):
-    @property
-    def dtypes(self) -> list[type[pl.DataType]]:
-        """The types in which text is best handed to `convert`."""
-
-    def convert(self, cells: pl.DataFrame, rows: np.ndarray, lines: np.ndarray) -> Records: ...
-
-
-def converter_for(
-    file: str,
-    header: list[str] | None,
-    sample: pl.DataFrame,
-    decimal: str | None,
-    options: ReadOptions,
-) -> Converter:
-    check_columns(file, sample.width)
-    if header and options.input_format not in LAYOUTS and has_connection_columns(header):
-        return ConnectionConverter(file, header, sample, decimal, options)
-    return TableConverter(file, header, sample, decimal, options)
+FIRST_ROWS = 1000
+"""They settle a table's layout and decimal mark, and all the rest if it is read as it grows."""
+_EITHER_MARK = r"^\s*[-+]?\d{1,3},\d{3}\s*$"
 
 
 class TableConverter:
@@ -48,102 +33,133 @@ class TableConverter:
         self,
         file: str,
         header: list[str] | None,
-        sample: pl.DataFrame,
+        first_rows: pl.DataFrame,
         decimal: str | None,
         options: ReadOptions,
     ) -> None:
         self._file, self._decimal, self._options = file, decimal, options
-        self._plan = make_plan(file, header, sample, decimal, options)
-        self._columns = list(self._plan.columns)
-        self._time = _time_position(self._columns)
-        self._day_first = None if self._time is None else is_day_first(sample[:, self._time])
-        if self._day_first is None:
-            self._day_first = self._plan.layout.day_first
-
-    @property
-    def dtypes(self) -> list[type[pl.DataType]]:
-        is_plain = self._decimal != ","
-        return [
-            pl.Float64 if is_plain and column and column.role == Role.NUMBER else pl.String
-            for column in self._columns
+        self._header = read_header(file, header, first_rows, decimal, options)
+        self.sample = first_rows
+        """The rows that decide the plan, at the first call of `convert`."""
+        self.dtypes: list[type[pl.DataType]] = [
+            pl.Float64 if decimal != "," and self._parses(position, values) else pl.String
+            for position, values in enumerate(first_rows)
         ]
 
+    @property
+    def needs_survey(self) -> bool:
+        """Not if every role is declared, nor for a model's verdicts, which must not wait."""
+        is_for_verdicts = self._options.columns and not self._options.strict_labels
+        return None in self._header.columns and not is_for_verdicts
+
+    @cached_property
+    def _plan(self) -> Plan:
+        sample, self.sample = self.sample, self.sample.clear()
+        return make_plan(self._header, sample, self._decimal, self._options)
+
     def convert(self, cells: pl.DataFrame, rows: np.ndarray, lines: np.ndarray) -> Records:
-        columns = [self._column(position, raw) for position, raw in enumerate(cells)]
-        converted = map_threads(self._convert_column, zip(columns, cells, strict=True))
-        table, skipped = pl.DataFrame([values for values, _ in converted]), SKIPPED.to_frame()
-        faults = _non_records(cells, table, columns)
-        faults += [fault for _, fault in converted if fault is not None]
+        plan, layout = self._plan, self._header.layout
+        converted = map_threads(self._convert_column, zip(plan.columns, cells, strict=True))
+        table, skipped = pl.DataFrame([values for values, *_ in converted]), SKIPPED.to_frame()
+        faults = _non_records(cells, table, plan.columns)
+        faults += [fault for _, fault, _ in converted if fault is not None]
         if faults and (reason := pl.select(pl.coalesce(faults)).to_series()).count():
             found = pl.DataFrame({"file": self._file, "row": rows, "line": lines, "reason": reason})
             skipped = found.drop_nulls("reason").cast(SKIPPED)
             table, rows = table.filter(reason.is_null()), rows[reason.is_null().to_numpy()]
-        counts = _count_gaps(table, columns)
+        counts = _count_gaps(table, plan.columns)
+        for values, _, words in converted:
+            counts[f"cells of {values.name} that are not numbers, read as missing"] = words
+        groups = (c.name for c in plan.columns if (c.role, c.meaning) == (Role.CONTEXT, GROUP))
         meta = make_meta(
             table.height,
             file=self._file,
             row=rows,
             time=self._times(table, counts),
-            **self._labels(table),
+            group=next((table[name] for name in groups), None),
+            **plan.labels.read(table, self._file, layout, self._options),
         )
-        schema = Schema(self._plan.format, self._plan.layout.family, tuple(columns))
+        schema = Schema(plan.format, layout.family, tuple(plan.columns))
         return Records(table, schema, meta, skipped, dict(+counts))
 
-    def _column(self, position: int, raw: pl.Series) -> Column:
-        """A column that starts empty is typed by its first value, wherever the batches are cut."""
-        name = self._plan.names[position]
-        if self._columns[position] is None:
-            first = to_symbols(raw).drop_nulls().head(1)
-            self._columns[position] = infer_column(name, first, self._decimal)
-        return self._columns[position] or Column(name, Role.NUMBER, name)
+    def _parses(self, position: int, values: pl.Series) -> bool:
+        """Whether Polars may parse this column as numbers, which is faster than casting text."""
+        name, column = self._header.names[position], self._header.columns[position]
+        if position == self._header.label or not is_plainly_numeric(values):
+            return False
+        if column:
+            return column.role == Role.NUMBER
+        return bool(values.count()) and not (column_by_name(name) or is_named_like_a_label(name))
 
-    def _convert_column(self, pair: tuple[Column, pl.Series]) -> tuple[pl.Series, pl.Expr | None]:
-        """The values, and why some of them damage their rows."""
+    def _convert_column(
+        self, pair: tuple[Column, pl.Series]
+    ) -> tuple[pl.Series, pl.Expr | None, int]:
+        """The values, why some of them damage their rows, and how many are read as missing."""
         column, raw = pair
         if column.role != Role.NUMBER:
             tidy = to_symbols if column.role == Role.CATEGORY else to_text
-            return tidy(raw).alias(column.name), None
+            return tidy(raw).alias(column.name), None, 0
         values, bad = to_numbers(raw, self._decimal)
-        return values.alias(column.name), None if bad is None else self._fault(
-            raw, bad, column.name
-        )
-
-    def _fault(self, raw: pl.Series, bad: pl.Series, name: str) -> pl.Expr:
-        text = pl.lit(raw.cast(pl.String)).str.strip_chars()
+        if bad is None:
+            return values.alias(column.name), None, 0
+        text = raw.cast(pl.String).str.strip_chars()
+        is_unclear = text.str.contains(_EITHER_MARK).fill_null(False)
+        missing = bad & ~is_unclear
+        if column.name not in self._plan.lenient:
+            # Words may also begin past the sample that the plan saw.
+            missing &= ~text.str.contains(TYPO).fill_null(False)
+            missing &= self._header.layout.family == "table" and (
+                RECURRING_WORDS <= missing.sum() <= len(raw) / 2
+            )
         problem = (
-            pl.when(text.str.contains(r"^[-+]?\d{1,3},\d{3}$"))
+            pl.when(is_unclear)
             .then(pl.lit("could have a decimal comma or a thousands mark"))
             .otherwise(pl.lit("is not a number"))
         )
-        return pl.when(bad).then(
-            pl.format('"{}" in {} {}', text.str.head(40), pl.lit(name), problem)
-        )
+        fault = pl.format('"{}" in {} {}', pl.lit(text.str.head(40)), pl.lit(column.name), problem)
+        return values.alias(column.name), pl.when(bad & ~missing).then(fault), int(missing.sum())
 
     def _times(self, table: pl.DataFrame, counts: Counter[str]) -> pl.Series | None:
-        if self._time is None:
+        is_chosen = "time" in self._options.roles.values()
+        if self._header.layout is KYOTO and "start_time" in table.columns and not is_chosen:
+            return with_date(table["start_time"], self._file)
+        if (time := self._plan.time) is None:
             return None
-        text = table[:, self._time]
-        if self._plan.layout is KYOTO and text.name == "start_time":
-            return with_date(text, self._file)
-        times = parse_times(text, self._day_first)
+        text, times = table[:, time.position], time.read(table)
         counts[f"times in {text.name} that are unreadable or unclear, and not used"] = (
             times.null_count() - text.null_count()
         )
         return times
 
-    def _labels(self, table: pl.DataFrame) -> dict[str, pl.Series]:
-        found, layout = self._plan.labels, self._plan.layout
-        if found.label is None:
-            return {}
-        return read_labels(
-            table[:, found.label],
-            self._file,
-            normal=self._options.normal,
-            names=None if found.names is None else table[:, found.names],
-            categories=layout.categories,
-            codes=layout.codes,
-            strict=self._options.strict_labels,
-        )
+
+Converter = TableConverter | ConnectionConverter
+
+
+def converter_for(
+    file: str,
+    header: list[str] | None,
+    first_rows: pl.DataFrame,
+    decimal: str | None,
+    options: ReadOptions,
+) -> Converter:
+    check_columns(file, first_rows.width)
+    if header and options.input_format not in LAYOUTS and has_connection_columns(header):
+        return ConnectionConverter(file, header, first_rows, decimal, options)
+    return TableConverter(file, header, first_rows, decimal, options)
+
+
+def convert_batch(converter: Converter, cells: Cells) -> Records:
+    records = converter.convert(cells.frame, cells.rows, cells.lines)
+    return with_skipped(replace(records, counts={**records.counts, **cells.counts}), cells.skipped)
+
+
+def convert_table(name: str, converter: Converter, batches: Iterable[Cells]) -> Iterator[Records]:
+    """A finished table. Unless its roles are known, none of it comes until all has been seen."""
+    if not (isinstance(converter, TableConverter) and converter.needs_survey):
+        yield from (convert_batch(converter, cells) for cells in batches)
+        return
+    with surveyed(name, batches) as (converter.sample, again):
+        yield from (convert_batch(converter, cells) for cells in again)
 
 
 def with_skipped(records: Records, skipped: pl.DataFrame) -> Records:
@@ -164,15 +180,6 @@ def _non_records(cells: pl.DataFrame, table: pl.DataFrame, columns: list[Column]
         has_gap = pl.any_horizontal(values.is_null() for values in table)
         faults.append(pl.when(has_gap & is_total).then(pl.lit("a row of totals")))
     return faults
-
-
-def _time_position(columns: list[Column | None]) -> int | None:
-    meanings = [
-        column.meaning if column and column.role == Role.CONTEXT else "" for column in columns
-    ]
-    return next(
-        (meanings.index(m) for m in ("start", "time", "time of day") if m in meanings), None
-    )
 
 
 def _count_gaps(table: pl.DataFrame, columns: list[Column]) -> Counter[str]:

@@ -2,21 +2,29 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flowsieve.readers.cells import decimal_mark
-from flowsieve.readers.contract import Format, ReadOptions
-from flowsieve.readers.lines import LastLine
+from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.lines import LastLine, whole_lines
 from flowsieve.readers.sources import HEAD_BYTES
 from flowsieve.readers.splitting import Split, split_lines
-from flowsieve.readers.tables.converting import Converter, converter_for, with_skipped
+from flowsieve.readers.tables.converting import (
+    FIRST_ROWS,
+    Converter,
+    convert_batch,
+    convert_table,
+    converter_for,
+    with_skipped,
+)
 from flowsieve.readers.tables.dialect import Dialect, sniff
-from flowsieve.readers.tables.plan import SAMPLE_ROWS
+from flowsieve.readers.tables.survey import Cells
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import canonical, is_cut_short, name_key
 from flowsieve.records.limits import MAX_LINE_BYTES, check_columns
@@ -27,7 +35,10 @@ _NOTHING = Records(pl.DataFrame(), Schema("table", "table", ()), make_meta(0))
 
 
 class DelimitedParser:
-    """The file's first lines decide how it is read, so the cuts between chunks do not."""
+    """Reads a finished file with `read`, or a growing one with `parse`.
+
+    For `parse`, the first lines decide every role, so the cuts between chunks do not.
+    """
 
     def __init__(
         self,
@@ -44,6 +55,8 @@ class DelimitedParser:
         self._reading: tuple[Dialect, Converter] | None = None
         self._held = b""
         self._rows = self._lines = 0
+        self._cut: tuple[int, bytes] | None = None
+        """The row and last cell of a last line that had no newline."""
 
     def state(self) -> dict[str, Any]:
         return {
@@ -59,15 +72,27 @@ class DelimitedParser:
         self._reading = None
 
     def parse(self, chunk: bytes) -> Records:
+        cells = self._split(chunk)
+        if cells is None or self._reading is None:
+            return _NOTHING
+        return self._unless_cut(convert_batch(self._reading[1], cells))
+
+    def read(self, chunks: Iterable[bytes]) -> Iterator[Records]:
+        batches = filter(None, map(self._split, chain(chunks, [b""])))
+        if (first := next(batches, None)) and self._reading:
+            table = convert_table(self._name, self._reading[1], chain([first], batches))
+            yield from map(self._unless_cut, table)
+
+    def _split(self, chunk: bytes) -> Cells | None:
         is_last, may_be_cut = not chunk, isinstance(chunk, LastLine)
         chunk, self._held = self._held + chunk, b""
         if not self._lines:
             chunk = chunk.removeprefix(BOM_UTF8)
         if not chunk:
-            return _NOTHING
+            return None
         if self._reading is None and not self._plan(chunk, is_last):
             self._held = chunk
-            return _NOTHING
+            return None
         assert self._reading
         dialect, converter = self._reading
         counts = {}
@@ -81,12 +106,10 @@ class DelimitedParser:
             self._held = chunk.split(b"\n", split.unfinished)[-1]
             chunk = self._prepare(chunk[: len(chunk) - len(self._held)])
             split = split_lines(chunk, dialect.separator, converter.dtypes)
-        records = self._convert(self._without_headers(split, dialect.header), converter)
-        if may_be_cut and len(records) == 1:
-            records = self._unless_cut(
-                records, chunk.rsplit(dialect.separator.encode())[-1].strip()
-            )
-        return replace(records, counts={**records.counts, **counts})
+        cells = self._numbered(self._without_headers(split, dialect.header), counts)
+        if may_be_cut:
+            self._cut = self._rows, chunk.rsplit(dialect.separator.encode())[-1].strip()
+        return cells
 
     def _plan(self, chunk: bytes, is_last: bool) -> bool:
         """False while a growing file has yet to show a record."""
@@ -104,7 +127,7 @@ class DelimitedParser:
         check_columns(self._name, dialect.width)
         body = self._prepare(self._start.split(b"\n", dialect.preamble)[-1])
         split = split_lines(body, dialect.separator, [pl.String] * dialect.width)
-        sample = self._without_headers(split, dialect.header, False).cells.head(SAMPLE_ROWS)
+        sample = self._without_headers(split, dialect.header, False).cells.head(FIRST_ROWS)
         decimal = decimal_mark(pl.concat(sample.get_columns()))
         if decimal is None and dialect.separator == ",":
             decimal = "."
@@ -136,20 +159,22 @@ class DelimitedParser:
                 )
         return replace(split, cells=split.cells.filter(keep), offsets=split.offsets[keep])
 
-    def _convert(self, split: Split, converter: Converter) -> Records:
+    def _numbered(self, split: Split, counts: dict[str, int]) -> Cells:
         bad = split.damaged["offset"].to_numpy()
         rows = np.arange(len(split.offsets)) + np.searchsorted(bad, split.offsets)
         bad_rows = np.arange(len(bad)) + np.searchsorted(split.offsets, bad)
         row, line = self._rows + 1, self._lines + 1
-        records = converter.convert(split.cells, rows + row, split.offsets + line)
         self._rows += len(rows) + len(bad)
         self._lines += split.lines
         skipped = {"file": self._name, "row": bad_rows + row, "line": bad + line}
-        return with_skipped(records, pl.DataFrame({**skipped, "reason": split.damaged["reason"]}))
+        damaged = pl.DataFrame({**skipped, "reason": split.damaged["reason"]})
+        return Cells(split.cells, rows + row, split.offsets + line, damaged, counts)
 
-    def _unless_cut(self, last: Records, ending: bytes) -> Records:
+    def _unless_cut(self, last: Records) -> Records:
         """A file cut inside its last label would otherwise gain an attack named "norm"."""
-        label = last.meta["label"][0]
+        if self._cut is None or len(last) != 1 or last.meta["row"][0] != self._cut[0]:
+            return last
+        label, ending = last.meta["label"][0], self._cut[1]
         if label is None or label != canonical(ending.decode(errors="replace")):
             return last
         if not is_cut_short(label) or re.search(re.escape(ending) + rb"\s*\n", self._start):
@@ -175,4 +200,15 @@ def _recognises(head: bytes) -> bool:
     )
 
 
-DELIMITED = Format("csv", _recognises, parser=DelimitedParser)
+def text_format(
+    name: str,
+    recognises: Callable[[bytes], bool],
+    parser: Callable[[str, bytes, ReadOptions], DelimitedParser],
+) -> Format:
+    def read(source: Source, options: ReadOptions) -> Iterator[Records]:
+        return parser(source.name, source.head, options).read(whole_lines(source))
+
+    return Format(name, recognises, parser=parser, read=read)
+
+
+DELIMITED = text_format("csv", _recognises, DelimitedParser)

@@ -1,4 +1,4 @@
-"""Tables whose cells are already parted: Parquet files, workbooks, and frames in memory."""
+"""Tables whose cells are already split: Parquet files, workbooks, and frames in memory."""
 
 import io
 import re
@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ from polars.exceptions import PanicException, PolarsError
 from flowsieve.readers.cells import decimal_mark
 from flowsieve.readers.contract import Format, ReadOptions, Source
 from flowsieve.readers.sources import ZIP_MAGIC
-from flowsieve.readers.tables.converting import converter_for
+from flowsieve.readers.tables.converting import FIRST_ROWS, convert_table, converter_for
 from flowsieve.readers.tables.delimited import DelimitedParser
 from flowsieve.readers.tables.dialect import is_header
-from flowsieve.readers.tables.plan import SAMPLE_ROWS
+from flowsieve.readers.tables.survey import Cells
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import (
     MAX_PARQUET_CELLS_PER_BYTE,
@@ -67,24 +68,29 @@ def column_from_pandas(values: Any) -> pl.Series:
 def _read_parts(
     name: str, header: list[str], parts: Iterable[pl.DataFrame], options: ReadOptions
 ) -> Iterator[Records]:
-    converter, done = None, 0
+    batches = _numbered(parts)
+    if (first := next(batches, None)) is None:
+        return
+    if len(header) > _FEW_COLUMNS and not is_header(header):
+        raise InputError(
+            f"{name}: its column names look like a record. If the original has no "
+            "header, read that with flowsieve, or with header=None in pandas."
+        )
+    first_rows = first.frame.head(FIRST_ROWS)
+    text = [column for column in first_rows if column.dtype == pl.String]
+    decimal = decimal_mark(pl.concat(text)) if text else None
+    converter = converter_for(name, header, first_rows, decimal, options)
+    yield from convert_table(name, converter, chain([first], batches))
+
+
+def _numbered(parts: Iterable[pl.DataFrame]) -> Iterator[Cells]:
+    done = 0
     for part in parts:
-        if part.is_empty():
-            continue
-        part = part.with_columns(pl.col(pl.Duration).dt.total_microseconds() / 1e6)
-        if converter is None:
-            sample = part.head(SAMPLE_ROWS)
-            text = [column for column in sample if column.dtype == pl.String]
-            decimal = decimal_mark(pl.concat(text)) if text else None
-            if len(header) > _FEW_COLUMNS and not is_header(header):
-                raise InputError(
-                    f"{name}: its column names look like a record. If the original has no "
-                    "header, read that with flowsieve, or with header=None in pandas."
-                )
-            converter = converter_for(name, header, sample, decimal, options)
-        rows = np.arange(done + 1, done + part.height + 1)
-        yield converter.convert(part, rows, rows)
-        done += part.height
+        if not part.is_empty():
+            rows = np.arange(done + 1, done + part.height + 1)
+            seconds = pl.col(pl.Duration).dt.total_microseconds() / 1e6
+            yield Cells(part.with_columns(seconds), rows, rows)
+            done += part.height
 
 
 def _read_parquet(source: Source, options: ReadOptions) -> Iterator[Records]:
@@ -138,9 +144,10 @@ def _read_workbook(source: Source, options: ReadOptions) -> Iterator[Records]:
     check_columns(source.name, cells.width)
     one_line = cells.select(pl.all().str.replace_all(r"[\r\n]+", " "))
     text = one_line.write_csv(include_header=False).encode()
-    records = DelimitedParser(source.name, b"", options).parse(text)
     others = {"smaller sheets passed over": len(sheets) - 1} if len(sheets) > 1 else {}
-    yield replace(records, counts={**records.counts, **others})
+    for records in DelimitedParser(source.name, b"", options).read([text]):
+        yield replace(records, counts={**records.counts, **others})
+        others = {}
 
 
 def _check_sheet_sizes(name: str, archive: zipfile.ZipFile) -> None:

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from flowsieve.readers.cells import is_plainly_numeric, to_symbols
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.tables.layout import Layout
 from flowsieve.records.labels import (
     ATTACK,
     KNOWN_NAMES,
@@ -15,9 +16,12 @@ from flowsieve.records.labels import (
     codes_for,
     meaning,
     name_key,
+    read_labels,
+    speaks_of_attack,
     speaks_of_normal,
 )
 from flowsieve.records.records import NORMAL
+from flowsieve.validation.label_copies import LabelSample, names_the_label
 
 # These match a `name_key`. A likely name needs no support from the values; a possible one does.
 _LIKELY = (
@@ -27,6 +31,10 @@ _LIKELY = (
 )
 _POSSIBLE = r".*(label|class).*|target|y|outcome|result|verdict|(sub)?category"
 _MOST_VALUES = 100
+_BARE = (NORMAL, ATTACK, "attacker", "victim", "suspicious")
+"""Labels that say whether a row is an attack, but not which."""
+_DISAGREEMENT = 0.05
+"""The share of rows on which two columns may differ and still be the same label."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,26 @@ class LabelColumns:
     """The column that names each attack, where the label only says that it is one."""
     others: list[int] = field(default_factory=list)
 
+    def read(
+        self, table: pl.DataFrame, file: str, layout: Layout, options: ReadOptions
+    ) -> dict[str, pl.Series]:
+        """The `label` and `category` of `make_meta`; nothing if there is no label."""
+        if self.label is None:
+            return {}
+        return read_labels(
+            table[:, self.label],
+            file,
+            normal=options.normal,
+            names=None if self.names is None else table[:, self.names],
+            categories=layout.categories,
+            codes=layout.codes,
+            strict=options.strict_labels,
+        )
+
+
+def is_named_like_a_label(name: str) -> bool:
+    return bool(re.fullmatch(f"{_LIKELY}|{_POSSIBLE}", name_key(name)))
+
 
 def find_label(
     file: str,
@@ -46,11 +74,14 @@ def find_label(
     codes: Mapping[str, str] | None,
     chosen: int | None,
 ) -> LabelColumns:
-    """`candidates` holds the first values of named columns; `chosen` is the label, if known."""
+    """`candidates` holds a sample of named columns; `chosen` is the label, if known."""
     meant: dict[int, pl.Series] = {}
     for position, values in candidates.items():
-        is_named = re.fullmatch(f"{_LIKELY}|{_POSSIBLE}", name_key(values.name))
-        if position != chosen and not is_named and is_plainly_numeric(values):
+        if (
+            position != chosen
+            and not is_named_like_a_label(values.name)
+            and not _has_few_words(values)
+        ):
             continue
         names = _meanings(values, options.normal, codes_for(values.name, codes))
         if position == chosen or _is_label_like(values, names, options.normal):
@@ -69,8 +100,41 @@ def find_label(
             return LabelColumns(others=list(meant))
     others = [position for position in meant if position != chosen]
     naming = [p for p in others if _names_attacks(candidates[p], meant[p], meant[chosen])]
-    is_bare = meant[chosen].is_in([NORMAL, ATTACK]).all()
+    naming.sort(key=lambda p: not _agree(meant[chosen], meant[p]))
+    is_bare = meant[chosen].is_in(_BARE).all()
     return LabelColumns(chosen, naming[0] if naming and is_bare else None, others)
+
+
+def find_names(
+    found: LabelColumns,
+    sample: pl.DataFrame,
+    texts: Mapping[int, pl.Series],
+    options: ReadOptions,
+    codes: Mapping[str, str] | None,
+) -> LabelColumns:
+    """Add the column, under any name and in any words, that divides a bare label into kinds."""
+    if found.label is None or found.names is not None or not texts:
+        return found
+    raw = sample[:, found.label]
+    label = _meanings(raw, options.normal, codes_for(raw.name, codes))
+    if not label.is_in(_BARE).all() or (rows := LabelSample.of(label)) is None:
+        return found
+    for position, values in texts.items():
+        text = to_symbols(values.gather(rows.rows))
+        kinds = text.filter(rows.is_attack).drop_nulls().unique()
+        if (
+            position != found.label
+            and 1 < len(kinds) <= _MOST_VALUES
+            and names_the_label(text, rows)
+        ):
+            return replace(found, names=position)
+    return found
+
+
+def _has_few_words(values: pl.Series) -> bool:
+    """A quick test that spares addresses, ids and numbers a closer look."""
+    spread = values.gather_every(1 + len(values) // 1000)
+    return spread.n_unique() <= _MOST_VALUES and not is_plainly_numeric(spread)
 
 
 def _meanings(
@@ -91,23 +155,24 @@ def _is_label_like(values: pl.Series, names: pl.Series, normal: tuple[str, ...])
         return True
     if re.fullmatch(_POSSIBLE, key):
         may_be_coded = key in ("target", "y") or speaks_of_normal(values.name)
-        return _is_plain(names) or (may_be_coded and 0 < names.drop_nulls().n_unique() < 3)
+        if _is_plain(names) or (may_be_coded and 0 < names.drop_nulls().n_unique() < 3):
+            return True
     # Under any other name it takes words: 0 and 1 are a feature's values too.
     if not names.count():
         return False
-    distinct = to_symbols(values).unique().drop_nulls()
+    distinct = to_symbols(values.unique()).unique().drop_nulls()
     words = {
         meaning(value, normal, {}) for value in distinct.filter(distinct.str.contains("[a-z]"))
     }
-    known = words & KNOWN_NAMES
-    # The first rows of a sorted file, such as TON_IoT's, show just one of its types.
-    is_type = key == "type" and bool(words) and known == words
-    return is_type or "benign" in distinct or (NORMAL in known and len(known) > 1)
+    attacks = sum(map(speaks_of_attack, filter(None, words)))
+    # A file of one class, as many sets are published, shows just one of the column's values.
+    is_one_kind = bool(words) and (attacks == len(words) or (key == "type" and words == {NORMAL}))
+    return is_one_kind or "benign" in distinct or (NORMAL in words and attacks > 0)
 
 
 def _is_plain(names: pl.Series) -> bool:
     """Whether the values say which rows are normal."""
-    distinct = set(names.drop_nulls())
+    distinct = set(names.unique().drop_nulls())
     if any(re.fullmatch(r"-?[\d_]+", name) for name in distinct):
         return False
     return NORMAL in distinct or (bool(distinct) and distinct <= KNOWN_NAMES)
@@ -115,11 +180,13 @@ def _is_plain(names: pl.Series) -> bool:
 
 def _agree(one: pl.Series, other: pl.Series) -> bool:
     differ = (one == NORMAL) != (other == NORMAL)
-    return one is other or (_is_plain(other) and 20 * differ.sum() <= differ.count())
+    return one is other or (_is_plain(other) and differ.sum() <= _DISAGREEMENT * differ.count())
 
 
 def _names_attacks(values: pl.Series, names: pl.Series, label: pl.Series) -> bool:
-    is_text = to_symbols(values).str.contains("[a-z]").all()
-    is_bare = names.count() > 0 and set(names.drop_nulls()) - {NORMAL} == {ATTACK}
-    is_shared = names.filter(label != NORMAL).is_in(names.filter(label == NORMAL).implode())
-    return is_text and not is_bare and 20 * is_shared.sum() <= len(is_shared)
+    is_text = to_symbols(values.filter(names.is_not_null()).unique()).str.contains("[a-z]").all()
+    is_bare = names.count() > 0 and set(names.unique().drop_nulls()) - {NORMAL} == {ATTACK}
+    is_shared = names.filter(label != NORMAL).is_in(
+        names.filter(label == NORMAL).unique().implode()
+    )
+    return is_text and not is_bare and is_shared.sum() <= _DISAGREEMENT * len(is_shared)

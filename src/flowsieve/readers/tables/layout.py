@@ -40,7 +40,7 @@ class Layout:
     family: str
     columns: tuple[Column, ...]
     aliases: Mapping[str, str] = field(default_factory=dict)
-    """A column's other names, parted by spaces. Letter case and punctuation never matter."""
+    """A column's other names, space-separated. Letter case and punctuation never matter."""
     orders: tuple[Sequence[str], ...] = ()
     """The published orders of columns, for files whose own names say nothing."""
     telltales: Mapping[str, str] = field(default_factory=dict)
@@ -49,6 +49,11 @@ class Layout:
     codes: Mapping[str, str] | None = None
     """What numeric labels mean, unless 0 is normal and 1 an attack."""
     day_first: bool | None = None
+    signature: tuple[str, ...] = ()
+    """For a layout that declares only some of its columns: the names that mark it."""
+
+    def is_signed(self, names: Sequence[str]) -> bool:
+        return set(map(name_key, self.signature)) <= set(map(name_key, names))
 
     @cached_property
     def _by_key(self) -> dict[str, Column]:

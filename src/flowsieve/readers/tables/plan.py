@@ -1,164 +1,158 @@
-"""Decide once, from a table's names and first rows, how each of its columns is read."""
+"""Decide once, from a table's header and a sample of its rows, how each column is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
+from flowsieve.readers.cells import to_numbers, to_symbols
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.tables.cic import CIC
+from flowsieve.readers.tables.header import LAYOUTS, Header
 from flowsieve.readers.tables.kdd import KDD
-from flowsieve.readers.tables.kyoto import KYOTO
-from flowsieve.readers.tables.label_columns import LabelColumns, find_label
-from flowsieve.readers.tables.layout import LABEL, Layout, count_features, ignored
-from flowsieve.readers.tables.roles import column_names, infer_column, unused_name
-from flowsieve.readers.tables.unsw import UNSW
-from flowsieve.records.errors import InputError
-from flowsieve.records.labels import name_key
-from flowsieve.records.schema import LEARNABLE, Column, Role
+from flowsieve.readers.tables.label_columns import LabelColumns, find_label, find_names
+from flowsieve.readers.tables.layout import LABEL, ignored
+from flowsieve.readers.tables.roles import ADDRESS, column_by_name, infer_column, is_recurring
+from flowsieve.readers.tables.time_columns import TimeColumns, find_time
+from flowsieve.records.schema import (
+    ATTACK_NAMES,
+    LEARNABLE,
+    OTHER_LABEL,
+    SOURCE_ADDRESS,
+    Column,
+    Role,
+)
+from flowsieve.validation.leaks import Leak, LeakFinder, holds_dates, probe_rows
 
-TABLE = Layout("table", ())
-LAYOUTS = {
-    "kdd99": KDD,
-    "nsl-kdd": KDD,
-    "kyoto": KYOTO,
-    "unsw-nb15": UNSW,
-    "cic": CIC,
-    "table": TABLE,
-}
-SAMPLE_ROWS = 1000
+MOSTLY_TEXT = 0.9
+"""Past this share of text, a column is not the one that a model learned numbers from."""
 
 
 @dataclass(frozen=True)
 class Plan:
     format: str
-    layout: Layout
-    names: list[str]
-    columns: list[Column | None]
-    """None for a column that has had no value yet."""
+    columns: list[Column]
     labels: LabelColumns
+    time: TimeColumns | None
+    lenient: frozenset[str]
+    """The number columns in which text is a missing value, and does not damage its row."""
 
 
 def make_plan(
-    file: str,
-    header: list[str] | None,
-    sample: pl.DataFrame,
-    decimal: str | None,
-    options: ReadOptions,
+    header: Header, sample: pl.DataFrame, decimal: str | None, options: ReadOptions
 ) -> Plan:
-    names = column_names(header or [""] * sample.width)
-    layout, declared, is_by_name = _match(file, header, sample, decimal, options)
-    taken = {column.name for column in declared if column}
-    for position, column in enumerate(declared):
-        names[position] = column.name if column else unused_name(names[position], taken)
-        taken.add(names[position])
-    series = [values.alias(name) for values, name in zip(sample, names, strict=True)]
-
-    known = {column.name: column for column in options.columns if layout is TABLE}
-    chosen = _chosen_label(file, header, names, options)
-    if chosen is None and not is_by_name and LABEL in declared:
-        chosen = declared.index(LABEL)
-    if chosen is None:
-        was_label = (p for p, name in enumerate(names) if name in known)
-        chosen = next((p for p in was_label if known[names[p]].role == Role.LABEL), None)
-    candidates = {
-        position: series[position]
-        for position, column in enumerate(declared)
-        if position == chosen or _may_be_label(column or known.get(names[position]))
-    }
-    labels = find_label(file, candidates, options, layout.codes, chosen)
-
-    columns: list[Column | None] = []
-    for position, (name, column) in enumerate(zip(names, declared, strict=True)):
+    """`sample` has the rows in their order: all of them, or stretches from all over the file."""
+    layout = header.layout
+    sample = sample.rename(dict(zip(sample.columns, header.names, strict=True)))
+    columns = [
+        column or _undeclared(values, header, decimal)
+        for column, values in zip(header.columns, sample, strict=True)
+    ]
+    labels = _find_labels(header, columns, sample, options)
+    for position, column in enumerate(columns):
         if position == labels.label:
-            column = Column(name, Role.LABEL, "label")
-        elif position in labels.others and (column is None or column.role != Role.IGNORED):
-            column = ignored(name, "another label column: it gives the label away")
-        elif name in known and known[name].role != Role.LABEL:
-            column = known[name]
-        elif column is None:
-            column = infer_column(name, series[position], decimal)
-            if layout is not TABLE and (column is None or column.role in LEARNABLE):
-                column = ignored(
-                    name, f"not a {layout.family} column; --input-format table learns from it"
-                )
-        columns.append(column)
-    if layout is KDD and labels.label is not None and "label" not in names:
-        names[labels.label], columns[labels.label] = "label", LABEL
-    return Plan(_format_name(layout, series, labels, options), layout, names, columns, labels)
-
-
-def _match(
-    file: str,
-    header: list[str] | None,
-    sample: pl.DataFrame,
-    decimal: str | None,
-    options: ReadOptions,
-) -> tuple[Layout, list[Column | None], bool]:
-    """The layout, its column at each position, and whether the names decided that."""
-    asked = LAYOUTS.get(options.input_format or "")
-    layouts = [asked] if asked else [KDD, KYOTO, UNSW, CIC]
-    names = header or [""] * sample.width
-    best = max(layouts, key=lambda layout: _likeness(layout, names))
-    named = best.by_name(names)
-    found = count_features(named)
-    if asked is not TABLE:
-        if found == best.feature_count:
-            return best, named, True
-        for layout in layouts:
-            if placed := layout.by_position(names, sample, decimal):
-                return layout, placed, False
-        is_mostly_known = found >= 8 and named.count(None) <= 1 + len(names) // 10
-        if found >= 0.6 * best.feature_count or is_mostly_known or (asked and found):
-            return best, named, True
-        if asked:
-            raise InputError(
-                f"{file}: its {sample.width} columns are not those of {options.input_format}. "
-                "Leave out --input-format."
-            )
-    if header is None:
-        raise InputError(
-            f"{file}: {sample.width} columns with no header, in no layout that flowsieve knows. "
-            "Add a first line of column names."
+            columns[position] = Column(column.name, Role.LABEL, "label")
+        elif position == labels.names:
+            columns[position] = ignored(column.name, ATTACK_NAMES)
+        elif position in labels.others and column.role != Role.IGNORED:
+            columns[position] = ignored(column.name, OTHER_LABEL)
+    _name_source(columns)
+    doubtful = {
+        position: to_numbers(values, decimal)[0] if column.role == Role.NUMBER else values
+        for position, (column, values) in enumerate(zip(columns, sample, strict=True))
+        if header.columns[position] is None and column.role in LEARNABLE and not column.declared
+    }
+    for position, values in doubtful.items():
+        if columns[position].role == Role.NUMBER and holds_dates(values):
+            columns[position] = columns[position].leaking(Leak.DATE)
+    time = find_time(columns, sample, decimal, layout.day_first)
+    if doubtful:
+        probe = sample[probe_rows(sample.height)]
+        keys = [probe[c.name].cast(pl.String) for c in columns if c.meaning == SOURCE_ADDRESS][:1]
+        canonical = labels.read(sample, header.file, layout, replace(options, strict_labels=False))
+        finder = LeakFinder(
+            canonical.get("label", pl.Series(dtype=pl.String).clear(sample.height)),
+            [*keys, time.read(probe)] if time else keys,
         )
-    return TABLE, [None] * sample.width, True
+        _mark_leaks(columns, doubtful, finder)
+        time = time or find_time(columns, sample, decimal, layout.day_first)
+    if layout is KDD and labels.label is not None and "label" not in header.names:
+        columns[labels.label] = LABEL
+    lenient = frozenset(
+        column.name
+        for column, declared, values in zip(columns, header.columns, sample, strict=True)
+        if layout.family == "table" and column.role == Role.NUMBER
+        if _is_lenient(column, declared is None, values, decimal, options)
+    )
+    return Plan(_format_name(header, sample, labels, options), columns, labels, time, lenient)
 
 
-def _likeness(layout: Layout, names: list[str]) -> tuple[int, bool]:
-    """Nearly all of Kyoto's names are KDD's too, so a tie goes to the layout that is complete."""
-    found = count_features(layout.by_name(names))
-    return found, found >= layout.feature_count - 2
+def _undeclared(values: pl.Series, header: Header, decimal: str | None) -> Column:
+    column, family = infer_column(values.name, values, decimal), header.layout.family
+    if family != "table" and column.role in LEARNABLE:
+        return ignored(values.name, f"not a {family} column; --input-format table learns from it")
+    return column
 
 
-def _chosen_label(
-    file: str, header: list[str] | None, names: list[str], options: ReadOptions
-) -> int | None:
-    if options.label is None:
-        return None
-    for spell in (str, name_key):
-        for spellings in (header or [], names):
-            keys = [spell(name) for name in spellings]
-            if spell(options.label) in keys:
-                return keys.index(spell(options.label))
-    if options.strict_labels:
-        raise InputError(
-            f"{file}: no column is named {options.label}. "
-            f"Give --label one of {', '.join(names[-60:])}."
+def _find_labels(
+    header: Header, columns: list[Column], sample: pl.DataFrame, options: ReadOptions
+) -> LabelColumns:
+    candidates = {
+        position: sample[:, position]
+        for position, column in enumerate(header.columns)
+        if position == header.label
+        or (
+            position not in header.given
+            and (not column or column.role in (Role.LABEL, Role.IGNORED))
         )
-    return None
+    }
+    found = find_label(header.file, candidates, options, header.layout.codes, header.label)
+    declared = [
+        position
+        for position, column in enumerate(columns)
+        if column.meaning == ATTACK_NAMES and position != found.label
+    ]
+    if declared:
+        return replace(found, names=declared[0])
+    texts = {p: values for p, values in candidates.items() if columns[p].role == Role.CATEGORY}
+    return find_names(found, sample, texts, options, header.layout.codes)
 
 
-def _may_be_label(column: Column | None) -> bool:
-    return column is None or column.role in (Role.LABEL, Role.IGNORED)
+def _name_source(columns: list[Column]) -> None:
+    """Where no name says which address is the source's, it is the first."""
+    if all(column.meaning != SOURCE_ADDRESS for column in columns):
+        for position, column in enumerate(columns):
+            if column.meaning == ADDRESS and column_by_name(column.name) is None:
+                columns[position] = replace(column, meaning=SOURCE_ADDRESS)
+                return
+
+
+def _mark_leaks(columns: list[Column], doubtful: dict[int, pl.Series], finder: LeakFinder) -> None:
+    for position, values in doubtful.items():
+        column = columns[position]
+        follows_address = position > 0 and columns[position - 1].meaning == SOURCE_ADDRESS
+        if not column.leak and (leak := finder.find(column, values, follows_address, to_symbols)):
+            columns[position] = column.leaking(leak)
+
+
+def _is_lenient(
+    column: Column, is_inferred: bool, values: pl.Series, decimal: str | None, options: ReadOptions
+) -> bool:
+    if column.opt_in or (is_inferred and options.columns):  # Nothing will be learned from it.
+        return True
+    numbers, bad = to_numbers(values, decimal)
+    if bad is None:
+        return is_inferred and numbers.min() == numbers.max()
+    is_a_models = not column.meaning
+    is_foreign = is_a_models and bad.sum() > MOSTLY_TEXT * values.count()
+    return is_recurring(values.filter(bad).cast(pl.String)) and not is_foreign
 
 
 def _format_name(
-    layout: Layout, series: list[pl.Series], labels: LabelColumns, options: ReadOptions
+    header: Header, sample: pl.DataFrame, labels: LabelColumns, options: ReadOptions
 ) -> str:
     if options.input_format in LAYOUTS:
         return options.input_format
-    if layout is not KDD:
-        return layout.family
-    has_difficulty = any(values.name == "difficulty" for values in series)
-    label = pl.Series(dtype=pl.String) if labels.label is None else series[labels.label]
+    if header.layout is not KDD:
+        return next(name for name, layout in LAYOUTS.items() if layout is header.layout)
+    label = pl.Series(dtype=pl.String) if labels.label is None else sample[:, labels.label]
     has_anomalies = label.cast(pl.String).str.contains("(?i)anomaly").any()
-    return "nsl-kdd" if has_difficulty or has_anomalies else "kdd99"
+    return "nsl-kdd" if "difficulty" in header.names or has_anomalies else "kdd99"

@@ -1,6 +1,7 @@
 """UNSW-NB15: the training and testing sets, and the four full files, which have no header."""
 
 from flowsieve.readers.tables.layout import LABEL, Layout, category, context, ignored, number
+from flowsieve.records.schema import ATTACK_NAMES
 
 _RECENT = "in the last 100 connections"
 
@@ -48,7 +49,7 @@ _COLUMNS = (
     number("ct_src_ltm", f"this source {_RECENT}"),
     number("ct_srv_dst", f"this destination and service {_RECENT}"),
     number("is_sm_ips_ports", "same address and port at both ends"),
-    ignored("attack_cat", "the kind of attack: it gives the label away"),
+    ignored("attack_cat", ATTACK_NAMES),
     LABEL,
 )
 _ONLY_IN_FULL_FILES = (

@@ -1,0 +1,78 @@
+"""Which columns say when a row began, and their values as seconds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from flowsieve.readers.cells import to_numbers, to_text
+from flowsieve.readers.tables.roles import TIME
+from flowsieve.readers.times import is_day_first, parse_times
+from flowsieve.records.schema import START, Column, Role
+from flowsieve.validation.bookkeeping import EPOCH_SECONDS
+from flowsieve.validation.leaks import Leak
+
+TRIAL_ROWS = 200
+_DAY = 86_400
+_CLOCK = r"^(?:\d{4} +)?(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?i:[ap]m)?)$"
+
+
+@dataclass(frozen=True)
+class TimeColumns:
+    position: int
+    clock: int | None = None
+    """The column with the time of day, where the other has only the date."""
+    day_first: bool | None = None
+    decimal: str | None = "."
+
+    def read(self, table: pl.DataFrame) -> pl.Series:
+        """Seconds since 1970; since midnight or since the capture began if there is no date."""
+        times = self._seconds(table[:, self.position])
+        return times if self.clock is None else times + self._seconds(table[:, self.clock])
+
+    def _seconds(self, values: pl.Series) -> pl.Series:
+        if values.dtype.is_float() and (values // 1e7).is_in([1.0, 2.0, 2e6]).all():
+            values = values.cast(pl.Int64) if (values % 1 == 0).all() else values  # 20240419
+        times = parse_times(values, self.day_first)
+        if times.null_count() == values.null_count():
+            return times
+        text = to_text(values)
+        times = times.fill_null(parse_times("1970-01-01 " + text.str.extract(_CLOCK)))
+        if self.decimal == ",":
+            times = times.fill_null(parse_times(to_numbers(text, ",")[0]))
+        return times
+
+
+def is_time(column: Column) -> bool:
+    is_named = column.role == Role.CONTEXT and column.meaning in (START, TIME, "time of day")
+    return is_named or column.leak in (Leak.DATE, Leak.OFFSET)
+
+
+def find_time(
+    columns: Sequence[Column], sample: pl.DataFrame, decimal: str | None, day_first: bool | None
+) -> TimeColumns | None:
+    """Of several, the declared one; else the finest that has dates, and of those the earliest."""
+    trial = sample.gather_every(1 + sample.height // TRIAL_ROWS)
+    ranked, clock = [], None
+    for position, column in enumerate(columns):
+        if not is_time(column):
+            continue
+        values = sample[:, position]
+        shown = is_day_first(values.str.head(8).unique()) if values.dtype == pl.String else None
+        found = TimeColumns(position, None, day_first if shown is None else shown, decimal)
+        times = found.read(trial).drop_nulls()
+        is_start = column.meaning == START
+        is_filled = 2 * (times != 0).sum() >= trial.height
+        is_dated = is_filled and (times > EPOCH_SECONDS[0]).sum() > len(times) / 2
+        is_day = is_dated and (times % _DAY == 0).all()
+        if clock is None and to_text(trial[:, position]).str.contains(_CLOCK).any():
+            clock = position
+        # An hour or a weekday alone puts no rows in order.
+        is_fine = is_filled and times.n_unique() > min(60, len(times) / 2)
+        if is_dated or is_fine or (is_start and (is_filled or len(times) < trial.height)):
+            rank = (is_start and column.declared, is_dated, is_filled, not is_day, is_start)
+            ranked.append((rank, -(times.mean() or 0), -position, is_day, found))
+    if not ranked:
+        return None
+    *_, is_day, best = max(ranked)
+    return TimeColumns(best.position, clock if is_day else None, best.day_first, decimal)
