@@ -15,6 +15,7 @@ import flowsieve as fs
 from flowsieve.readers.blocks import gunzipped
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import stream
+from flowsieve.records.schema import Column, Role
 from tests.readers.table_samples import PLAIN, as_text, assert_same_records, kdd_rows, read_text
 
 KDD_TEXT = as_text(kdd_rows())
@@ -186,7 +187,8 @@ def test_a_slow_pipe_yields_what_has_arrived(monkeypatch, is_packed):
         rescue = threading.Timer(30, writer.close)  # A reader that waits then fails, not hangs.
         rescue.start()
         writer.write(pieces[0])
-        batches = stream("-", ReadOptions())
+        verdicts = ReadOptions(strict_labels=False, columns=(Column("bytes", Role.NUMBER),))
+        batches = stream("-", verdicts)
         first = next(batches)
         rescue.cancel()
         writer.write(pieces[1])
