@@ -162,7 +162,8 @@ def test_each_request_of_a_connection_counts():
 
 
 FIELDS = (
-    *("dns.flags.response", "dns.qry.name", "dns.a", "dns.aaaa", "dns.cname"),
+    *("dns.flags.response", "dns.qry.name", "dns.count.answers", "dns.resp.type"),
+    *("dns.a", "dns.aaaa", "dns.cname"),
     *("tls.handshake.extensions_server_name", "http.host"),
 )
 
@@ -173,11 +174,14 @@ def assert_names_equal_tsharks(path):
     text = output_of("tshark", "-n", "-r", path, "-Y", wanted, "-T", "fields", *fields)
     theirs, looked_up, answers = Counter(), set(), set()
     for line in text.lower().splitlines():
-        is_response, question, *given, server, host = line.split("\t")
+        is_response, question, count, types, *given, server, host = line.split("\t")
         question = question.partition(",")[0]
         looked_up.add(question)
         if question:
-            answers.update((question, one) for kind in given for one in kind.split(",") if one)
+            # It lists the additional records after the answers.
+            answered = types.split(",")[: int(count)]
+            for kind, values in zip(("1", "28", "5"), given, strict=True):
+                answers.update((question, one) for one in values.split(",")[: answered.count(kind)])
         theirs.update({("tls", server): bool(server), ("http", host.partition(":")[0]): bool(host)})
         theirs["dns", question] += is_response in ("0", "false") and bool(question)
     table = events(path.read_bytes()).drop_nulls("name")

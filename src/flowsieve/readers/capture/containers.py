@@ -3,6 +3,7 @@
 import struct
 from collections.abc import Generator, Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -144,7 +145,7 @@ class Container:
 
 
 @subroutine
-def _word(data: np.ndarray, start: int, big: bool) -> np.int64:
+def _word(data: np.ndarray, start: int, big: bool) -> Any:
     word = big_endian(data, start, 4)
     swapped = (word & 0xFF) << 24 | (word & 0xFF00) << 8 | word >> 8 & 0xFF00 | word >> 24
     return word if big else swapped

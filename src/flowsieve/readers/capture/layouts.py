@@ -83,7 +83,7 @@ SIDE = row_type(
 
 
 @subroutine
-def big_endian(data: np.ndarray, start: int, size: int) -> np.int64:
+def big_endian(data: np.ndarray, start: Any, size: int) -> Any:
     value = np.int64(0)
     for place in range(start, start + size):
         value = value << 8 | np.int64(data[np.uint64(place)])

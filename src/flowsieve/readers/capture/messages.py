@@ -34,7 +34,7 @@ _TXT_PREFIX = np.frombuffer(b"TXT ", np.uint8)
 
 
 @subroutine
-def _put(text: np.ndarray, out: Any, byte: int) -> None:
+def _put(text: np.ndarray, out: Any, byte: Any) -> None:
     text[out.used] = byte
     out.used += 1
 

@@ -261,7 +261,8 @@ def _read_dns_stream(
     stream: Any, buffer: np.ndarray, found: np.ndarray, text: np.ndarray, out: Any
 ) -> None:
     """Each message follows its length. An unfinished one is moved to the buffer's start."""
-    at, filled = np.int64(0), stream.filled
+    at: Any = np.int64(0)
+    filled = stream.filled
     for _ in range(_MESSAGES_IN_A_SEGMENT):
         if at + 2 > filled:
             break

@@ -26,7 +26,7 @@ _WRAP = 1 << 32
 
 
 @subroutine
-def _ahead(number: int, mark: int) -> int:
+def _ahead(number: Any, mark: int) -> int:
     """How far a 32-bit sequence number is past a mark; negative if it is before it."""
     return ((number - mark + _WRAP // 2) & (_WRAP - 1)) - _WRAP // 2
 
@@ -125,7 +125,7 @@ def _count_sequence(packet: Any, own: Any, peer: Any) -> None:
 
 
 @subroutine
-def _is_fresh_syn(seq: int, own: Any) -> bool:
+def _is_fresh_syn(seq: Any, own: Any) -> bool:
     if own.state == SYN_SENT or own.state == SYN_ACK_SENT:
         return _ahead(seq, own.first_seq) != 0
     return own.state != CLOSED and (own.state != RESET or own.earlier_state == SILENT)

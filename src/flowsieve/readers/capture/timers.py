@@ -3,6 +3,8 @@
 A row of `heap` is a time and a flow's slot. `places` has each slot's row.
 """
 
+from typing import Any
+
 import numpy as np
 
 from flowsieve.runtime.jit import subroutine
@@ -10,7 +12,7 @@ from flowsieve.runtime.jit import subroutine
 
 @subroutine
 def settle(
-    heap: np.ndarray, places: np.ndarray, size: int, place: int, due: int, slot: int
+    heap: np.ndarray, places: np.ndarray, size: int, place: Any, due: int, slot: Any
 ) -> None:
     """Write a flow over the row at `place`, and move it up or down to where it belongs."""
     while place > 0 and heap[(place - 1) >> 1, 0] > due:

@@ -6,6 +6,7 @@ import polars as pl
 
 from flowsieve.readers.contract import Source
 from flowsieve.readers.flows.layout import FlowLog, Layout, observer
+from flowsieve.readers.lines import count_byte
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_FLOW_RECORD_BYTES
 
@@ -27,13 +28,13 @@ def is_azure(head: bytes) -> bool:
 
 def _read(source: Source) -> Iterator[pl.DataFrame]:
     """Finds the tuples by pattern: an hour is one JSON value, and may be cut anywhere."""
-    rest, mac, damage = b"", None, None
+    rest, mac, damage, depth = b"", None, None, 0
     while True:
         try:
             block = source.stream.read1()
         except InputError as error:
             block, damage = b"", error
-        text = rest + block
+        text, depth = rest + block, depth + count_byte(block, "{") - count_byte(block, "}")
         end = text.rfind(b"]") if block else len(text)
         if end > 0:
             tuples, mac = _tuples(text[:end], mac)
@@ -43,8 +44,8 @@ def _read(source: Source) -> Iterator[pl.DataFrame]:
             raise InputError(f"{source.name}: the JSON is damaged.")
         if not block:
             break
-    if damage or text.translate(None, b" \t\r\n\x1a") not in (b"]}", b"]", b"]}}"):
-        raise damage or InputError(f"{source.name}: the JSON is cut short.")
+    if damage or depth:
+        raise damage or InputError(f"{source.name}: the JSON is cut short or damaged.")
 
 
 def _tuples(text: bytes, mac: str | None) -> tuple[pl.DataFrame, str | None]:

@@ -217,7 +217,9 @@ def _both_ways(flows: pl.DataFrame) -> pl.DataFrame:
     """A record that counts the reply too becomes two flows."""
     if "reply packets" not in flows or "reply bytes" not in flows:
         return flows
-    replied = flows.filter((pl.col("reply packets") > 0) | (pl.col("reply bytes") > 0))
+    replied = flows.filter(
+        pl.any_horizontal(pl.col("reply packets", "reply bytes").fill_nan(0) > 0)
+    )
     if replied.is_empty():
         return flows
     swapped = {"source": "destination", _PORTS[0]: _PORTS[1]}

@@ -56,8 +56,8 @@ def _header(line: bytes, number: int, layouts: Sequence[Layout]) -> _Header | No
     names = [name.strip(' "') for name in text.split(separator)]
     while names and not names[-1]:
         names.pop()
-    layout = layout_of(names, layouts)
-    return layout and _Header(layout, separator, names, line, number + 1)
+    known = layout_of(names, layouts)
+    return _Header(known, separator, names, line, number + 1) if known else None
 
 
 def layout_of(names: list[str], layouts: Sequence[Layout]) -> Layout | None:
@@ -150,7 +150,7 @@ def parquet_log(footer: bytes, layouts: Sequence[Layout]) -> FlowLog | None:
     """`footer` is the file's end, where each column's name stands after a byte with its length."""
     found = re.findall(rb"\x18([\x02-\x40])(?=([\w. -]+))", footer)
     layout = layout_of([name[: ord(size)].decode() for size, name in found], layouts)
-    return layout and FlowLog(layout, partial(_read_parquet, layout))
+    return FlowLog(layout, partial(_read_parquet, layout)) if layout else None
 
 
 def _read_parquet(layout: Layout, source: Source) -> Iterator[pl.DataFrame]:

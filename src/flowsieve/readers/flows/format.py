@@ -50,7 +50,7 @@ def _read_traffic(sources: Iterable[Source], options: ReadOptions) -> Iterator[T
         for records, table in _batches(map(spool.watch, sources), files, options, SPAN_FLOWS):
             told = {name: table[name] for name in ("sampling", "resolution") if name in table}
             counts = {what: n for what, n in records.counts.items() if not spool.counts(what)}
-            yield as_traffic(replace(records, counts=counts), **told)
+            yield as_traffic(replace(records, counts=counts), None, **told)
         yield from spool.events(options)
     yield Traffic(warnings=tuple(files.warnings or ()))
 
@@ -137,5 +137,5 @@ FLOWS = TrafficFormat(
     "flows",
     is_flow_log,
     read_many=read_flows,
-    traffic=lambda source, options: _read_traffic([source], options),
+    traffic_many=_read_traffic,
 )

@@ -29,7 +29,7 @@ def json_log(head: bytes, layouts: Sequence[Layout]) -> FlowLog | None:
         return None
     names = list(_sample(head, 1))
     layout = next((layout for layout in layouts if layout.matches(names)), None)
-    return layout and FlowLog(layout, partial(json_frames, layout))
+    return FlowLog(layout, partial(json_frames, layout)) if layout else None
 
 
 def _sample(head: bytes, count: int, holding: bytes = b"") -> dict[str, Any]:
