@@ -5,8 +5,8 @@ from flowsieve.api.detector import Detector as Detector
 from flowsieve.api.detector import load as load
 from flowsieve.api.detector import train as train
 from flowsieve.api.hunting import hunt as hunt
+from flowsieve.api.inspection import inspect as inspect
 from flowsieve.api.studies import compare as compare
-from flowsieve.api.studies import inspect as inspect
 from flowsieve.api.studies import reproduce as reproduce
 from flowsieve.api.studies import select as select
 from flowsieve.features.encoder import RecordEncoder as RecordEncoder

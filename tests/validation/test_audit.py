@@ -3,10 +3,15 @@ import polars as pl
 import pytest
 
 import flowsieve as fs
-from flowsieve.validation.audit import audit, shared_rows
+from flowsieve.validation.audit import Audit, shared_rows
+from flowsieve.views.messages import word
 from tests.samples import planted, planted_frame
 
 IS_ATTACK = pl.col("label") != "normal"
+
+
+def audit(records):
+    return list(map(word, Audit.of(records).diagnostics()))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,6 @@ from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.studies.compare import Compared, candidates_of, run_comparison
 from flowsieve.studies.folds import Protocol, SplitName, fold_table
-from flowsieve.studies.inspection import inspect
 from flowsieve.studies.reproduce import run_paper
 from flowsieve.studies.runs import Options
 from flowsieve.studies.select import select_features
@@ -26,7 +25,7 @@ from flowsieve.views.export import export
 from flowsieve.views.messages import word
 from flowsieve.views.selection import selection_result
 
-__all__ = ["compare", "inspect", "reproduce", "select"]
+__all__ = ["compare", "reproduce", "select"]
 
 FileName = str | os.PathLike[str]
 

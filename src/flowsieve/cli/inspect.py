@@ -16,7 +16,7 @@ def inspect(
     """
     check_paths(files, report=showing.report)
     with shared.working(threads):
-        from flowsieve.studies import inspection
+        from flowsieve.api import inspection
 
         result = inspection.inspect(reading.stream(files, windows=None))
     showing.show(result, files)

@@ -6,19 +6,20 @@ import numpy as np
 import polars as pl
 
 from flowsieve.records.diagnostics import Diagnostic
-from flowsieve.records.labels import speaks_of_normal
-from flowsieve.records.records import Records
+from flowsieve.records.labels import same_label, speaks_of_normal
+from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Column, Role
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS
 from flowsieve.validation.leaks import LeakFinder, probe_rows
-from flowsieve.validation.result import Exhibit
 from flowsieve.validation.splits import row_hashes
 
 TELLING_ACCURACY = 0.98
+"""Few honest features reach it alone."""
 MANY_COPIES = 0.05
 """Below this share, repeated rows hardly move a score."""
 BINS = 64
 SAMPLE_ROWS = 40_000
+"""Enough to measure such an accuracy, with about 300 rows to fit each of the `BINS`."""
 
 
 def leaking_columns(records: Records) -> dict[str, str]:
@@ -42,33 +43,34 @@ def leaking_columns(records: Records) -> dict[str, str]:
     return {name: str(leak) for name, leak in leaks.items() if leak}
 
 
-def audit(records: Records, test: Records | None = None) -> list[str]:
-    """A sentence for each doubt about these records, and about testing on `test`."""
-    return Audit.of(records, test).doubts()
-
-
 @dataclass(frozen=True)
 class Audit:
     rows: int
     copies: int = 0
+    """Rows whose features repeat an earlier row's."""
     disputed: int = 0
+    """Rows that share their features with a row of another label."""
     telling: tuple[tuple[str, float], ...] = ()
+    """The features that all but give the label, with their balanced accuracy."""
     normal_sounding: tuple[str, ...] = ()
+    unused_normal: tuple[str, ...] = ()
+    """Values of --normal that no row has."""
     test_rows: int = 0
     shared: int = 0
+    """Test rows that are identical to a training row."""
 
     @classmethod
     def of(cls, records: Records, test: Records | None = None) -> "Audit":
         if not records.schema.features:
             return cls(len(records))
-        rows = records.meta.select("label").with_columns(identity=_identities(records, records))
-        attacks = rows["label"].filter(records.is_attack).unique().sort()
+        labels = records.meta["label"]
+        attacks = sorted(set(labels.unique().drop_nulls()) - {NORMAL})
         return cls(
-            len(rows),
-            len(rows) - rows["identity"].n_unique(),
-            len(rows.drop_nulls().filter(pl.col("label").n_unique().over("identity") > 1)),
+            len(records),
+            *_copies(_identities(records, records).to_numpy(), labels),
             tuple(telling_columns(records).items()),
             tuple(filter(speaks_of_normal, attacks)),
+            _unused_normal(records),
             *(() if test is None else (len(test), shared_rows(records, test))),
         )
 
@@ -82,53 +84,10 @@ class Audit:
         found += [("telling", {"column": name, "accuracy": share}) for name, share in self.telling]
         if self.normal_sounding:
             found.append(("normal_sounding", {"labels": list(self.normal_sounding[:8])}))
+        found += [("unused_normal", {"label": label}) for label in self.unused_normal]
         if self.shared:
             found.append(("shared", {"shared": self.shared, "rows": self.test_rows}))
         return [Diagnostic(f"audit.{name}", values) for name, values in found]
-
-    def doubts(self) -> list[str]:
-        findings = []
-        if self.copies > 0.05 * self.rows:
-            findings.append(
-                f"{self.copies:,} of {self.rows:,} rows ({self.copies / self.rows:.0%}) repeat "
-                "another row's features, so a plain random split would test on training rows."
-            )
-        if self.disputed:
-            findings.append(f"{self.disputed:,} rows have identical features but different labels.")
-        findings += [
-            f"{name} alone tells attack from normal with {accuracy:.1%} balanced accuracy. "
-            f"If it will not do so in real use, leave it out with --exclude."
-            for name, accuracy in self.telling
-        ]
-        if self.normal_sounding:
-            findings.append(
-                f"These labels count as attacks: {', '.join(self.normal_sounding[:8])}. If they "
-                "mean normal, name one with --normal, or change them to normal in the file."
-            )
-        if self.shared:
-            findings.append(
-                f"{self.shared:,} of {self.test_rows:,} test rows "
-                f"({self.shared / self.test_rows:.1%}) are identical to a training row."
-            )
-        return findings
-
-    def exhibit(self, note: str) -> Exhibit:
-        """Every check, those that found nothing too."""
-
-        def share(part: int, whole: int) -> str:
-            return f"{part:,} ({part / whole:.1%})" if part else "none"
-
-        found = {
-            "rows that repeat another": share(self.copies, self.rows),
-            "equal rows with different labels": share(self.disputed, self.rows),
-            f"features {TELLING_ACCURACY:.0%} accurate alone": (
-                ", ".join(name for name, _ in self.telling) or "none found"
-            ),
-        }
-        if self.test_rows:
-            found["test rows also in training"] = share(self.shared, self.test_rows)
-        columns = {"check": list(found), "found": list(found.values())}
-        return Exhibit("audit", "Leak audit", columns, note)
 
 
 def shared_rows(records: Records, test: Records) -> int:
@@ -140,8 +99,9 @@ def shared_rows(records: Records, test: Records) -> int:
 
 def telling_columns(records: Records) -> dict[str, float]:
     """The features that all but give the label: binned on half the rows, scored on the others."""
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(records.is_labelled))[:SAMPLE_ROWS]
-    is_attack = records.is_attack[rows]
+    rows = np.flatnonzero(records.is_labelled)
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), SAMPLE_ROWS), replace=False)
+    is_attack = (records.meta["label"].gather(rows) != NORMAL).to_numpy()
     fit, score = slice(0, None, 2), slice(1, None, 2)
     if min(np.bincount(is_attack[half], minlength=2).min() for half in (fit, score)) < ENOUGH_ROWS:
         return {}
@@ -156,6 +116,29 @@ def telling_columns(records: Records) -> dict[str, float]:
         if (accuracy := (said[truth].mean() + 1 - said[~truth].mean()) / 2) >= TELLING_ACCURACY:
             telling[column.name] = float(accuracy)
     return telling
+
+
+def _copies(identities: np.ndarray, labels: pl.Series) -> tuple[int, int]:
+    """How many rows repeat another, and how many share their features with another label."""
+    ordered = np.sort(identities)
+    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
+    if not len(repeats) or labels.min() == labels.max():
+        return len(repeats), 0
+    rows = pl.DataFrame({"identity": identities, "label": labels.hash()}).filter(
+        labels.is_not_null()
+    )
+    label = pl.col("label")
+    groups = rows.group_by("identity").agg(pl.len(), is_mixed=label.min() != label.max())
+    return len(repeats), int(groups.filter("is_mixed")["len"].sum())
+
+
+def _unused_normal(records: Records) -> tuple[str, ...]:
+    """One misspelt value among several would silently turn its rows into attacks."""
+    wanted, column = records.schema.normal, records.schema.label
+    if len(wanted) < 2 or column is None:
+        return ()
+    present = records.table[column].unique().cast(pl.String).fill_null("")
+    return tuple(one for one in wanted if not any(same_label(raw, one) for raw in present))
 
 
 def _plain_features(records: Records) -> list[Column]:

@@ -92,12 +92,12 @@ def counts_up(values: np.ndarray, ordered: np.ndarray, distinct: np.ndarray) -> 
             return False
         is_steady = along >= STEADY * moves and moves >= ENOUGH_ROWS - 1
         if is_steady or same >= 0.8 * moves:
-            return moves - along > ENOUGH_ROWS or not has_tail(ordered)
+            return moves - along > ENOUGH_ROWS or not _has_long_tail(ordered)
     for lag in LAGS:
         if len(values) >= ENOUGH_ROWS * lag and len(distinct) >= len(values) / 10:
             moves, along = _moves(values[lag:] - values[:-lag])
             if along >= STEADY * moves > len(values) / 2:
-                return not has_tail(ordered)
+                return not _has_long_tail(ordered)
     return False
 
 
@@ -161,6 +161,12 @@ def is_address(ordered: np.ndarray, distinct: np.ndarray) -> bool:
         return False
     inside = np.diff(np.searchsorted(ordered, PRIVATE_ADDRESSES)).max()
     return inside > len(ordered) / 2 and is_whole(distinct) and not is_bell(ordered)
+
+
+def _has_long_tail(ordered: np.ndarray) -> bool:
+    """A tail that thins out to its very end, as a capture that ends quietly does not."""
+    near, far, last = quantiles(ordered, 0.95, 0.99, 1)
+    return has_tail(ordered) and last - far > (far - near) / 2
 
 
 def _moves(steps: np.ndarray) -> tuple[int, int]:

@@ -21,6 +21,7 @@ from flowsieve.records.labels import (
     speaks_of_normal,
 )
 from flowsieve.records.records import NORMAL
+from flowsieve.validation.bookkeeping import ENOUGH_ROWS
 from flowsieve.validation.label_copies import LabelSample, names_the_label
 
 # These match a `name_key`. A likely name needs no support from the values; a possible one does.
@@ -30,7 +31,7 @@ _LIKELY = (
     r"|(is)?(normal|benign|legit|legitimate)"
 )
 _POSSIBLE = r".*(label|class).*|target|y|outcome|result|verdict|(sub)?category"
-_MOST_VALUES = 100
+_FEW_KINDS, _MOST_VALUES = 5, 100
 _BARE = (NORMAL, ATTACK, "attacker", "victim", "suspicious")
 """Labels that say whether a row is an attack, but not which."""
 _DISAGREEMENT = 0.05
@@ -119,16 +120,15 @@ def find_names(
     label = _meanings(raw, options.normal, codes_for(raw.name, codes))
     if not label.is_in(_BARE).all() or (rows := LabelSample.of(label)) is None:
         return found
+    # Session ids divide the label too, into more parts with fewer rows each.
+    most = min(_MOST_VALUES, max(_FEW_KINDS, rows.is_attack.sum() // ENOUGH_ROWS))
+    counts = {}
     for position, values in texts.items():
         text = to_symbols(values.gather(rows.rows))
-        kinds = text.filter(rows.is_attack).drop_nulls().unique()
-        if (
-            position != found.label
-            and 1 < len(kinds) <= _MOST_VALUES
-            and names_the_label(text, rows)
-        ):
-            return replace(found, names=position)
-    return found
+        kinds = text.filter(rows.is_attack).drop_nulls().n_unique()
+        if position != found.label and 1 < kinds <= most and names_the_label(text, rows):
+            counts[position] = kinds
+    return replace(found, names=min(counts, key=counts.__getitem__, default=None))
 
 
 def _has_few_words(values: pl.Series) -> bool:

@@ -1,0 +1,13 @@
+"""`inspect`."""
+
+from collections.abc import Iterable
+
+from flowsieve.records.records import Records
+from flowsieve.studies.inspection import inspect_records
+from flowsieve.validation.result import Result
+from flowsieve.views.inspection import inspection_result
+
+
+def inspect(records: Records | Iterable[Records]) -> Result:
+    """What was read, which columns are learned from and why not the rest, and the leak audit."""
+    return inspection_result(inspect_records(records))
