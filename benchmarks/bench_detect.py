@@ -13,7 +13,7 @@ import polars as pl
 
 import flowsieve as fs
 from benchmarks.harness import Row, run_flowsieve, run_process
-from flowsieve.monitor.monitor import Monitor
+from flowsieve.alerting.monitor import Monitor
 from flowsieve.studies.simulate import simulate_day, write_zeek_log
 
 ROWS = 1_000_000
@@ -63,11 +63,11 @@ def best_of(runs, *arguments):
 
 def one_at_a_time(folder, count=300):
     records, monitor = fs.read(folder / "small.log"), Monitor(fs.load(folder / "site.model"))
-    monitor.watch(records.take(np.arange(1_000)))
+    monitor.add(records.take(np.arange(1_000)))
     batches = [records.take(np.array([1_000 + row])) for row in range(count)]
     start = time.perf_counter()
     for batch in batches:
-        monitor.watch(batch)
+        monitor.add(batch)
     return (time.perf_counter() - start) / count
 
 

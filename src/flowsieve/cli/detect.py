@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
-from flowsieve.cli.outputs import check_outputs
+from flowsieve.cli.outputs import check_paths
 from flowsieve.records.errors import InputError
 from flowsieve.runtime.threads import limit_threads
 
 if TYPE_CHECKING:
-    from flowsieve.monitor.output import View
+    from flowsieve.views.writer import Writer
 
 Format = Literal["table", "ecs", "csv", "jsonl"]
 
@@ -34,7 +34,7 @@ def detect(
         Path | None, Parameter(alias="-o", help="Write here instead of to standard output.")
     ] = None,
     follow: Annotated[
-        bool, Parameter(help="Keep reading the last file as it grows and is rotated.")
+        bool, Parameter(help="Keep reading the logs or folders as they grow and are rotated.")
     ] = False,
     state: Annotated[
         Path | None,
@@ -56,38 +56,41 @@ def detect(
     """
     if everything and format not in ("csv", "jsonl"):
         raise InputError("--all lists every record, so it needs --format csv or --format jsonl.")
-    check_outputs([output, state, report], [model, allow, *files])
+    check_paths([model, allow, *files], alerts=output, state=state, report=report)
     if threads:
         limit_threads(threads)
     # The reading thread makes many short calls, and by default would wait 5 ms after each.
     sys.setswitchinterval(1e-4)
-    from flowsieve.monitor.ahead import is_pipe, start_reading
+    from flowsieve.readers.ahead import are_sensor_logs, stream_ahead
+    from flowsieve.readers.live.log_files import is_pipe
 
     piped = any(map(is_pipe, files))
     live = follow or piped or state is not None
     # The monitor applies the span of time itself, once the windows have seen every record.
     asked = reading.options(strict_labels=False)
     options = replace(asked, since=None, until=None)
+    # Such logs are parsed while Numba and the model load.
+    early = stream_ahead(files, options) if not live and are_sensor_logs(files, options) else None
     # The spinner ends here, or it would draw over verdicts that go to the same terminal.
     with shared.working(threads):
         from flowsieve.alerting.allow import read_rules
-        from flowsieve.detector.detector import load
-        from flowsieve.monitor.checkpoint import Checkpoint
-        from flowsieve.monitor.monitor import Monitor
-        from flowsieve.monitor.running import run_live, run_once
+        from flowsieve.alerting.monitor import Monitor
+        from flowsieve.api.detection import write_finished, write_live
+        from flowsieve.api.detector import load
+        from flowsieve.store.state_file import StateFile
 
         detector = load(model)
     if false_alarms is not None:
         detector = detector.with_false_alarms(false_alarms)
-    options = replace(options, columns=detector.columns)
-    rules = read_rules(allow) if allow else []
-    monitor = Monitor(detector, rules, asked.since, asked.until, announce=live)
-    view = _view(format, everything, detector.method, follow, piped)
+    options = detector.read_options(options)
+    writer = _writer(format, everything, detector.method, follow, piped, output)
+    rules, brief = read_rules(allow) if allow else [], not (writer.needs_updates or report)
+    monitor = Monitor(detector, rules, asked.since, asked.until, announce=live, brief=brief)
     if live:
-        checkpoint = Checkpoint.of(state, model) if state else None
-        result = run_live(monitor, files, options, view, output, follow, checkpoint)
+        state_file = StateFile(state, model) if state else None
+        result = write_live(monitor, files, options, writer, output, follow, state_file)
     else:
-        result = run_once(monitor, start_reading(files, options), view, output)
+        result = write_finished(monitor, early or stream_ahead(files, options), writer, output)
 
     from flowsieve.views import terminal
 
@@ -98,7 +101,9 @@ def detect(
     terminal.say(result.finding)
 
 
-def _view(format: Format, everything: bool, method: str, follow: bool, piped: bool) -> "View":
+def _writer(
+    format: Format, everything: bool, method: str, follow: bool, piped: bool, output: Path | None
+) -> "Writer":
     from flowsieve.views import alerts, ecs, verdicts
 
     match format:
@@ -108,6 +113,5 @@ def _view(format: Format, everything: bool, method: str, follow: bool, piped: bo
             return verdicts.Csv(everything)
         case "jsonl":
             return verdicts.JsonLines(everything)
-    return (
-        alerts.AlertLines() if follow else alerts.AlertTable(sys.stderr.buffer if piped else None)
-    )
+    on_a_screen = output is None and sys.stdout.isatty()
+    return alerts.AlertLines() if follow else alerts.AlertTable(on_a_screen, announce=piped)

@@ -1,1 +1,1 @@
-"""Alerts, the allow list, and following a live log."""
+"""Only what the demo still imports."""

@@ -1,59 +1,111 @@
-"""Alerts as text: a table at the end of a run, or lines as they open and close."""
+"""A detector's alerts in words: a frame, a table at the end of a run, or lines as they come."""
 
-from typing import Any, BinaryIO
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import PurePath
+from typing import Any
 
-from flowsieve.detector.reasons import amount
-from flowsieve.monitor.alerting import News
-from flowsieve.monitor.output import View
-from flowsieve.monitor.overview import counted, whereabouts
-from flowsieve.monitor.timeline import time_text
+import polars as pl
+
+from flowsieve.alerting.alert import Alert
+from flowsieve.alerting.endpoints import WITHOUT_PORTS
+from flowsieve.alerting.monitor import AlertUpdate
 from flowsieve.validation.result import Result
+from flowsieve.views.amounts import amount
+from flowsieve.views.messages import word
 from flowsieve.views.text import printable
+from flowsieve.views.writer import Writer
 
 ON_A_SCREEN = 15
 """Any more, and the worst would scroll out of sight."""
 WIDEST_COLUMN = 20
+"""Characters. One long category must not push every activity off the screen."""
+LAST_TIME = 253_402_300_799
+"""The end of the year 9999, and of Python's dates."""
+
+Summary = dict[str, Any]
+
+_COLUMNS: dict[str, Any] = {
+    "id": pl.String,
+    "score": pl.Float64,
+    "category": pl.String,
+    "activity": pl.String,
+    "records": pl.Int64,
+    "start": pl.Float64,
+    "end": pl.Float64,
+    **dict.fromkeys(("reasons", "sources", "targets", "ports"), pl.List(pl.String)),
+    **dict.fromkeys(("source_count", "target_count", "port_count"), pl.Int64),
+    "file": pl.String,
+    "row": pl.Int64,
+}
 
 
-class AlertTable(View):
+def summary(alert: Alert) -> Summary:
+    """As plain values, with its reasons worded. `file` and `row` are its worst record's."""
+    evidence, worst = alert.evidence, alert.evidence["worst"]
+    return {
+        "id": alert.id,
+        "score": alert.score,
+        "category": worst["category"],
+        "activity": evidence["kind_of_record"] or _activity(alert),
+        "records": alert.connections,
+        "start": alert.start,
+        "end": alert.end,
+        "reasons": [word(reason) for reason in alert.reasons],
+        **{name: evidence[name] for name in ("sources", "targets", "ports")},
+        **{name: evidence[name] for name in ("source_count", "target_count", "port_count")},
+        "file": worst["file"],
+        "row": worst["row"],
+        "worst": worst,
+    }
+
+
+def alert_frame(alerts: Sequence[Alert]) -> pl.DataFrame:
+    return pl.from_dicts([summary(alert) for alert in alerts], _COLUMNS)
+
+
+def status(update: AlertUpdate) -> str:
+    return "closed" if update.is_closed else "open"
+
+
+class AlertTable(Writer):
     name = "table"
 
-    def __init__(self, live: BinaryIO | None = None) -> None:
-        """Alerts are also announced on `live` as they open."""
-        self._live = live
+    def __init__(self, on_a_screen: bool, announce: bool) -> None:
+        """With `announce`, alerts also go to standard error as they open and grow."""
+        self._limit, self.needs_updates = ON_A_SCREEN if on_a_screen else None, announce
 
-    def write_news(self, news: News, stream: BinaryIO) -> None:
-        if self._live:
-            AlertLines().write_news(
-                [alert for alert in news if alert["status"] == "open"], self._live
-            )
-            self._live.flush()
+    def updates(self, updates: list[AlertUpdate]) -> bytes:
+        if self.needs_updates:
+            opened = [update for update in updates if not update.is_closed]
+            print(AlertLines().updates(opened).decode(), end="", file=sys.stderr, flush=True)
+        return b""
 
-    def write_result(self, result: Result, stream: BinaryIO) -> None:
-        alerts = result["alerts"][: ON_A_SCREEN if stream.isatty() else None]
+    def result(self, result: Result) -> bytes:
+        alerts = result["alerts"][: self._limit]
         lines = alert_lines(alerts) if alerts else ["No alerts."]
         if hidden := result["alert_count"] - len(alerts):
             lines.append(f"… and {counted(hidden, 'lesser alert')}; --format ecs gives them all.")
-        _write(lines, stream)
+        return _text(lines)
 
 
-class AlertLines(View):
-    name = "table"
+class AlertLines(Writer):
+    name, needs_updates = "table", True
 
-    def write_news(self, news: News, stream: BinaryIO) -> None:
-        for alert in news:
+    def updates(self, updates: list[AlertUpdate]) -> bytes:
+        lines = []
+        for update in updates:
+            alert = summary(update.alert)
             records = counted(alert["records"], "record")
             facts = f"score {alert['score']:.2f}, {alert['category']}, {records}"
-            heading = (
-                alert["status"].ljust(6),
-                alert["id"],
-                time_text(alert["start"]),
-                alert["activity"],
-            )
-            _write([f"{'  '.join(filter(None, heading))} ({facts})", *_details(alert, 8)], stream)
+            heading = status(update).ljust(6), alert["id"], time_text(alert["start"])
+            lines.append(f"{'  '.join(filter(None, heading))}  {alert['activity']} ({facts})")
+            lines += _details(alert, 8)
+        return _text(lines)
 
 
-def alert_lines(alerts: News) -> list[str]:
+def alert_lines(alerts: Sequence[Summary]) -> list[str]:
     """A row for each alert, with its reasons beneath it."""
     columns = {
         "score": [f"{alert['score']:.2f}" for alert in alerts],
@@ -77,16 +129,54 @@ def alert_lines(alerts: News) -> list[str]:
     return lines
 
 
-def _details(alert: dict[str, Any], indent: int) -> list[str]:
+def whereabouts(alert: Summary) -> str:
+    """Where the worst record is, and which host its reasons speak of."""
+    worst = alert["worst"]
+    place = f"worst: {PurePath(worst['file']).name} row {worst['row']:,}"
+    if alert["records"] == 1 or worst["source"] is None:
+        return place
+    has_port = worst["port"] is not None and worst["protocol"] not in WITHOUT_PORTS
+    port = f" port {worst['port']}" if has_port else ""
+    return f"{place}, {worst['source']} → {worst['target']}{port}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def moment(seconds: float | None) -> datetime | None:
+    if seconds is None or not 0 <= seconds <= LAST_TIME:
+        return None
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def time_text(seconds: float | None) -> str | None:
+    return f"{time:%Y-%m-%d %H:%M:%S}" if (time := moment(seconds)) else None
+
+
+def _activity(alert: Alert) -> str:
+    evidence = alert.evidence
+
+    def named(role: str, noun: str, others: Sequence[str] = ()) -> str:
+        if (size := evidence[f"{role}_count"]) <= 2:
+            return " and ".join(evidence[f"{role}s"])
+        number, noun = size - len(others), noun + "s" * (size - len(others) != 1)
+        return " and ".join([f"{number:,}{'+' * evidence['is_capped']} {noun}", *others])
+
+    ports = named("port", "port", evidence["without_ports"])
+    return f"{named('source', 'host')} → {named('target', 'host')} on {ports}"
+
+
+def _details(alert: Summary, indent: int) -> list[str]:
     lines = [*(f"- {reason}" for reason in alert["reasons"]), whereabouts(alert)]
     return [" " * indent + line for line in lines]
 
 
-def _lasted(alert: dict[str, Any]) -> str:
-    if alert["start"] is None:
+def _lasted(alert: Summary) -> str:
+    if alert["start"] is None or alert["end"] is None:
         return "–"
     return amount(round(alert["end"] - alert["start"], 1), "seconds")
 
 
-def _write(lines: list[str], stream: BinaryIO) -> None:
-    stream.write("".join(f"{printable(line)}\n" for line in lines).encode())
+def _text(lines: list[str]) -> bytes:
+    return "".join(f"{printable(line)}\n" for line in lines).encode()

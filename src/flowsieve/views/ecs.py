@@ -1,20 +1,22 @@
 """Alerts in the Elastic Common Schema, a line of JSON each."""
 
 import json
-from datetime import UTC, datetime
+import time
+from functools import lru_cache
 from ipaddress import ip_address
-from typing import Any, BinaryIO
+from typing import Any
 
 import polars as pl
 
-from flowsieve.monitor.alerting import News
-from flowsieve.monitor.output import View
-from flowsieve.monitor.timeline import moment
+from flowsieve.alerting.endpoints import ICMP, WITHOUT_PORTS
+from flowsieve.alerting.monitor import AlertUpdate
 from flowsieve.records.community_id import community_ids
+from flowsieve.views.alerts import Summary, moment, status, summary
+from flowsieve.views.writer import Writer
 
 ECS_VERSION = "8.11.0"
 _OWN_FIELDS = (
-    *("status", "category", "records", "reasons"),
+    *("category", "records", "reasons"),
     *("sources", "source_count", "targets", "target_count", "ports", "port_count"),
 )
 _FLOW = {
@@ -26,24 +28,28 @@ _FLOW = {
 }
 
 
-class Ecs(View):
-    name = "ecs"
+class Ecs(Writer):
+    name, needs_updates = "ecs", True
 
     def __init__(self, method: str) -> None:
         self._method = method
 
-    def write_news(self, news: News, stream: BinaryIO) -> None:
-        for alert, community_id in zip(news, _community_ids(news), strict=True):
-            stream.write(json.dumps(self._document(alert, community_id)).encode() + b"\n")
+    def updates(self, updates: list[AlertUpdate]) -> bytes:
+        alerts = [summary(update.alert) for update in updates]
+        documents = map(self._document, updates, alerts, _community_ids(alerts))
+        return "".join(f"{json.dumps(document)}\n" for document in documents).encode()
 
-    def _document(self, alert: dict[str, Any], community_id: str | None) -> dict[str, Any]:
+    def _document(
+        self, update: AlertUpdate, alert: Summary, community_id: str | None
+    ) -> dict[str, Any]:
         """The addresses, ports and Community ID are those of the alert's worst record."""
-        example = alert["example"]
-        transport = _transport(example)
-        has_ports = example.get("protocol") not in ("icmp", "unknown_transport")
+        worst = alert["worst"]
+        has_ports = worst["protocol"] not in WITHOUT_PORTS
         hosts = dict.fromkeys([*alert["sources"], *alert["targets"]])
+        # It rises with each line of an alert, and a replay after a kill gives the same numbers.
+        sequence = 2 * alert["records"] + update.is_closed
         document = {
-            "@timestamp": _iso(moment(alert["start"]) or datetime.now(UTC)),
+            "@timestamp": iso_time(alert["start"]) or iso_time(time.time()),
             "ecs": {"version": ECS_VERSION},
             "message": f"{alert['activity']}: {alert['records']:,} flagged",
             "event": {
@@ -51,26 +57,32 @@ class Ecs(View):
                 "category": ["intrusion_detection"],
                 "type": ["info"],
                 "id": alert["id"],
-                "start": _iso(moment(alert["start"])),
-                "end": _iso(moment(alert["end"])),
+                "sequence": sequence,
+                "start": iso_time(alert["start"]),
+                "end": iso_time(alert["end"]),
                 "risk_score": alert["score"],
                 "reason": "; ".join(alert["reasons"]),
             },
             "rule": {"name": f"{self._method}: {alert['category']}"},
             "observer": {"product": "flowsieve", "type": "ids"},
-            "source": _end(example.get("source"), example.get("source_port"), has_ports),
-            "destination": _end(example.get("target"), example.get("port"), has_ports),
-            "network": {"transport": transport, "community_id": community_id},
-            "related": {"ip": list(filter(_is_ip, hosts))},
-            "log": {"file": {"path": example["file"]}},
-            "flowsieve": {name: alert[name] for name in _OWN_FIELDS}
-            | {"row": example["row"], "uid": example.get("uid")},
+            "source": endpoint(worst["source"], worst["source_port"] if has_ports else None),
+            "destination": endpoint(worst["target"], worst["port"] if has_ports else None),
+            "network": {"transport": _transport(worst), "community_id": community_id},
+            "related": {"ip": list(filter(is_ip, hosts))},
+            "log": {"file": {"path": worst["file"]}},
+            "flowsieve": {
+                "line_id": f"{alert['id']}-{sequence}",
+                "status": status(update),
+                **{name: alert[name] for name in _OWN_FIELDS},
+                "row": worst["row"],
+                "uid": worst["uid"],
+            },
         }
-        return _without_blanks(document)
+        return without_blanks(document)
 
 
-def _community_ids(news: News) -> list[str | None]:
-    flows = [[alert["example"].get(part) for part in _FLOW] for alert in news]
+def _community_ids(alerts: list[Summary]) -> list[str | None]:
+    flows = [[alert["worst"][part] for part in _FLOW] for alert in alerts]
     whole = [flow for flow in flows if None not in flow]
     ids = iter(
         community_ids(pl.DataFrame(whole, list(_FLOW.values()), orient="row")) if whole else ()
@@ -78,20 +90,20 @@ def _community_ids(news: News) -> list[str | None]:
     return [None if None in flow else next(ids) for flow in flows]
 
 
-def _transport(example: dict[str, Any]) -> str | None:
+def _transport(worst: dict[str, Any]) -> str | None:
     """ECS takes IANA's names, where Zeek has one ICMP, and one name for every rare protocol."""
-    protocol = example.get("protocol")
-    if protocol == "icmp" and ":" in example["source"]:
-        return "ipv6-icmp"
-    return None if protocol == "unknown_transport" else protocol
+    if worst["protocol"] in ICMP:
+        return "ipv6-icmp" if ":" in worst["source"] else "icmp"
+    return None if worst["protocol"] == "unknown_transport" else worst["protocol"]
 
 
-def _end(address: str | None, port: int | None, has_ports: bool) -> dict[str, Any]:
-    """Elasticsearch refuses a whole document whose `ip` is not one."""
-    return {"ip" if _is_ip(address) else "address": address, "port": port if has_ports else None}
+def endpoint(address: str | None, port: int | None = None) -> dict[str, Any]:
+    """A `source` or `destination`. Elasticsearch refuses a whole document whose `ip` is not one."""
+    return {"ip" if is_ip(address) else "address": address, "port": port}
 
 
-def _is_ip(text: str | None) -> bool:
+@lru_cache(1 << 14)
+def is_ip(text: str | None) -> bool:
     try:
         ip_address(text or "")
     except ValueError:
@@ -99,13 +111,21 @@ def _is_ip(text: str | None) -> bool:
     return "%" not in (text or "")  # A zone, as in fe80::1%eth0, is no part of an ECS address.
 
 
-def _iso(time: datetime | None) -> str | None:
-    return time.isoformat(timespec="milliseconds").replace("+00:00", "Z") if time else None
+def iso_time(seconds: float | None) -> str | None:
+    when = moment(seconds)
+    return when.isoformat(timespec="milliseconds").replace("+00:00", "Z") if when else None
 
 
-def _without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
+def without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
     pruned = {
-        name: _without_blanks(value) if isinstance(value, dict) else value
+        name: without_blanks(value) if isinstance(value, dict) else value
         for name, value in fields.items()
     }
     return {name: value for name, value in pruned.items() if value not in (None, {}, [])}
+
+
+def _end(address: str | None, port: int | None, has_ports: bool) -> dict[str, Any]:
+    return endpoint(address, port if has_ports else None)
+
+
+_is_ip, _without_blanks = is_ip, without_blanks

@@ -139,17 +139,17 @@ def test_the_report_shows_alerts_and_hosts(site, flowsieve, tmp_path):
 
 
 def test_bad_usage_costs_no_file(site, flowsieve, tmp_path):
-    (out := tmp_path / "out").write_text("earlier")
+    (out := tmp_path / "out").write_text("No alerts.\n")
     for arguments in (
         (out, "-o", out),
         (site.log, "--all", "-o", out),
         (site.log, "--state", out, "-o", out),
         (site.log, tmp_path / "missing", "-o", out),
         (tmp_path / "missing", "--follow", "-o", out),
-        (site.log.parent, "--follow", "-o", out),
+        (site.model, "--follow", "-o", out),
     ):
         assert flowsieve("detect", site.model, *arguments).status == 2
-    assert out.read_text() == "earlier"
+    assert out.read_text() == "No alerts.\n"
 
 
 def test_a_capture_and_its_extracted_table_get_the_same_scores(site, flowsieve, tmp_path):

@@ -109,7 +109,6 @@ def latest(lines):
 @pytest.mark.parametrize("format", ["csv", "ecs"])
 def test_runs_on_a_growing_file_add_up_to_one_run(site, flowsieve, tmp_path, format):
     log, out, content = tmp_path / "conn.log", tmp_path / "out", site.log.read_bytes()
-    out.write_text("left by another run\n")
     for size in (100, len(content) // 3, len(content) // 3, len(content) // 2, len(content)):
         append(log, content[log.stat().st_size if log.exists() else 0 : size])
         run = flowsieve(
@@ -147,7 +146,7 @@ def test_an_output_that_was_rotated_is_not_cut(site, flowsieve, tmp_path):
     command = "detect", site.model, site.log, "--state", tmp_path / "state", "-o", out
     flowsieve(*command, "--format", "jsonl")
     assert "begun as jsonl" in flowsieve(*command, "--format", "csv").err
-    out.write_text(other := "another file's lines\n" * 100_000)
+    out.write_text(other := out.read_text().splitlines(keepends=True)[0] * 5_000)
     assert "has changed" in flowsieve(*command, "--format", "jsonl").err
     assert out.read_text() == other
 
@@ -167,7 +166,7 @@ def edit_manifest(path, **changes):
         (lambda path: path.write_bytes(path.read_bytes().replace(b"), }", b"(, }")), "damaged"),
         (lambda path: path.write_text("my notes"), "not a flowsieve state"),
         (lambda path: edit_manifest(path, inputs=[{"no": 1}]), "damaged"),
-        (lambda path: edit_manifest(path, version=2), "Upgrade"),
+        (lambda path: edit_manifest(path, version=3), "Upgrade"),
         (lambda path: edit_manifest(path, model="0"), "another model"),
     ],
 )

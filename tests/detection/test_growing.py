@@ -2,18 +2,19 @@ import gzip
 import json
 import shutil
 import time
-from dataclasses import asdict
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flowsieve import InputWarning
-from flowsieve.monitor.bookmarks import Bookmark
-from flowsieve.monitor.growing import GrowingLog
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.live.feed import RecordReader
+from flowsieve.readers.live.logs import LiveLogs
+from flowsieve.views.messages import word
 
-pytestmark = pytest.mark.filterwarnings("error::flowsieve.InputWarning")
+
+def archive_name(hour, logger):
+    return f"conn.{hour:02}:00:00-{hour + 1:02}:00:00{logger}.log.gz"
 
 
 class Sensor:
@@ -24,8 +25,8 @@ class Sensor:
         self.path.parent.mkdir()
         self.path.write_bytes(site.header)
         self.unwritten = b"".join(site.lines)
-        self.rotations, self.marks, self.read, self.skipped = 0, [], [], 0
-        self.log = GrowingLog(str(self.path), self.marks, ReadOptions())
+        self.rotations, self.read, self.skipped = 0, [], 0
+        self.log = LiveLogs([str(self.path)], RecordReader(ReadOptions()))
 
     def write(self, size=700, path=None):
         with (path or self.path).open("ab") as file:
@@ -45,9 +46,9 @@ class Sensor:
         self.path.write_bytes(self.site.header)
         return old
 
-    def archive(self):
+    def archive(self, logger=""):
         old = self.rename()
-        packed = self.path.parents[1] / "2026-01-05" / f"conn.{self.rotations:02}-00-00.log.gz"
+        packed = self.path.parents[1] / "2026-01-05" / archive_name(self.rotations, logger)
         packed.parent.mkdir(exist_ok=True)
         packed.write_bytes(gzip.compress(old.read_bytes()))
         old.unlink()
@@ -61,9 +62,8 @@ class Sensor:
 
     def restart(self):
         self.log.close()
-        saved = json.dumps([asdict(mark) for mark in self.marks])
-        self.marks = [Bookmark(**fields) for fields in json.loads(saved)]
-        self.log = GrowingLog(str(self.path), self.marks, ReadOptions())
+        saved = json.loads(json.dumps(self.log.positions()))
+        self.log = LiveLogs([str(self.path)], RecordReader(ReadOptions()), saved)
 
     def poll(self):
         for batch in self.log.poll():
@@ -77,6 +77,7 @@ class Sensor:
         written = len(self.site.lines) - self.unwritten.count(b"\n")
         assert self.read == list(enumerate(self.site.table["uid"][:written], 1))
         assert not self.skipped
+        assert not self.log.take_warnings()
 
 
 @pytest.fixture
@@ -137,11 +138,54 @@ def test_files_rotated_before_the_first_run_are_not_read(tmp_path, site):
     sensor.check()
 
 
+@pytest.mark.parametrize("restart", [False, True])
+def test_of_several_loggers_archives_only_the_log_s_own_are_read(sensor, restart):
+    for _ in range(2):
+        sensor.archive("-logger-1")
+        other = sensor.path.parents[1] / "2026-01-05" / archive_name(sensor.rotations, "-logger-2")
+        other.write_bytes(gzip.compress(sensor.site.header + sensor.site.lines[-sensor.rotations]))
+        sensor.write()
+        time.sleep(0.005)
+    if restart:
+        sensor.restart()
+    sensor.check()
+
+
+@pytest.mark.parametrize("logger", ["", "-logger-1"])
+def test_a_log_that_had_no_record_yet_is_not_lost_to_rotation(tmp_path, site, logger):
+    sensor = Sensor(tmp_path, site)
+    sensor.poll()
+    sensor.write()
+    sensor.archive(logger)
+    sensor.restart()
+    sensor.check()
+
+
+def test_a_log_and_its_rotated_file_may_both_be_named(tmp_path, site):
+    log, old, positions, read = tmp_path / "conn.log", tmp_path / "conn.log.1", [], []
+    log.write_bytes(site.header + b"".join(site.lines[:40]))
+    for start in (40, 80, 120):
+        with log.open("ab") as file:
+            file.write(site.lines[start + 200])
+        if old.exists():
+            old.rename(tmp_path / f"conn.log.{start}")
+        log.rename(old)
+        time.sleep(0.005)
+        log.write_bytes(site.header + b"".join(site.lines[start : start + 40]))
+        logs = LiveLogs([str(old), str(log)], RecordReader(ReadOptions()), positions)
+        read += [uid for batch in logs.poll() for uid in batch.table["uid"]]
+        positions = logs.positions()
+        logs.close()
+    assert sorted(read) == sorted([*site.table["uid"][:160], *site.table["uid"][[240, 280, 320]]])
+
+
 def test_a_gap_is_reported(sensor):
     sensor.end_line()
     sensor.path.write_bytes(sensor.site.header + sensor.site.lines[-1])
-    with pytest.warns(InputWarning, match=r"after row \d+, and no rotated copy"):
-        sensor.poll()
+    rows = len(sensor.read)
+    sensor.poll()
+    (warning,) = sensor.log.take_warnings()
+    assert f"after row {rows}, and no rotated copy" in word(warning)
     assert sensor.read[-1][1] == sensor.site.table["uid"][-1]
 
 

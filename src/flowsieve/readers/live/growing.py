@@ -2,45 +2,61 @@
 
 import os
 import re
-import warnings
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Generic
 
-from flowsieve.monitor.bookmarks import START_BYTES, Bookmark, LineCutter, place_of
-from flowsieve.monitor.log_files import head_of, is_marked, is_replaced, open_log, read_at
-from flowsieve.monitor.resuming import Parsing, blocks_of, skip_to
-from flowsieve.monitor.rotation import open_rotated, rotated_files
-from flowsieve.readers.contract import ReadOptions, Source
+from flowsieve.readers.contract import Source
+from flowsieve.readers.live.bookmarks import START_BYTES, Bookmark, place_of
+from flowsieve.readers.live.log_files import head_of, is_marked, is_replaced, open_log, read_at
+from flowsieve.readers.live.parsing import (
+    Batch,
+    LineCutter,
+    Parsing,
+    Progress,
+    blocks_of,
+    has_column_names,
+    has_header,
+    read_forward,
+)
+from flowsieve.readers.live.rotation import missed_files, open_rotated, rotated_files
 from flowsieve.readers.registry import UnknownFormat, recognise
-from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES
-from flowsieve.records.errors import InputError, InputWarning
-from flowsieve.records.records import Records
+from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, shown
+from flowsieve.records.errors import InputError
 
 REMEMBERED_FILES = 100
+"""Of one log: four days of hourly rotations. Older ones are ruled out by their dates."""
 
 _RECORD_LINE = re.compile(rb"(?m)^[^#\r\n].*\n")
-_NAMES_LINE = re.compile(rb"([^\n,;|\t{}]*[A-Za-z][^\n,;|\t{}]*[,;|\t]){4}[^\n{}]*\n")
-_NUMBER_FIELD = re.compile(rb"(^|[,;|\t])\s*\d+(\.\d+)?\s*([,;|\t]|$)")
 
 
-class GrowingLog:
+class GrowingLog(Generic[Batch]):
     """All its files go by the log's name, and their rows are numbered as if they were one."""
 
-    def __init__(self, name: str, marks: list[Bookmark], options: ReadOptions) -> None:
-        self._name, self._path, self._marks, self._options = name, Path(name), marks, options
+    def __init__(self, name: str, progress: Progress[Batch], others: Collection[str] = ()) -> None:
+        """`others` are the places of the run's other logs, which may rotate into this name."""
+        self.name, self._path, self._others = name, Path(name), others
+        self._progress, self._marks = progress, progress.marks
         self._file: BinaryIO | None = None
         self._seen: tuple[int, int] | None = None
-        self.unfinished = b""
-        """A last line that has no end yet."""
-        own = [mark for mark in marks if mark.name == place_of(name)]
-        self._parsing = Parsing(own[-1], name, b"", options) if own else None
+        self._rest = b""
+        own = [mark for mark in self._marks if mark.name == place_of(name)]
         if not own and not self._path.exists():
             raise InputError(f"{name}: no such file or folder. Check the path.")
+        self._last = own[-1] if own else None
+        self._parsing = self._resume(own[-1]) if own and own[-1].format else None
 
-    def poll(self) -> Iterator[Records]:
+    @property
+    def unfinished_files(self) -> list[str]:
+        """The log's name, if its last line has no end yet."""
+        return [self.name] if self._rest else []
+
+    def unread(self) -> list[Iterator[Batch]]:
+        return [self.poll()]
+
+    def poll(self) -> Iterator[Batch]:
         """Whatever has been written since the last call."""
         while True:
             if self._file is None:
@@ -54,20 +70,23 @@ class GrowingLog:
                 return
             if self._file:
                 self.close()
-                self._parsing.mark.finished = True
-                yield from self._parsing.parse_last(self.unfinished)
+                rest, self._rest, self._parsing.mark.finished = self._rest, b"", True
+                yield from self._parsing.finish(rest)
 
     def close(self) -> None:
         if self._file:
             self._file.close()
         self._file = self._seen = None
 
-    def _read_on(self, file: BinaryIO, parsing: Parsing) -> Iterator[Records]:
+    def _resume(self, mark: Bookmark, head: bytes = b"") -> Parsing[Batch]:
+        self._last = mark
+        return Parsing(mark, self.name, head, self._progress.reader)
+
+    def _read_on(self, file: BinaryIO, parsing: Parsing[Batch]) -> Iterator[Batch]:
         """Closes the file if it turns out to have been truncated."""
         mark, status = parsing.mark, os.fstat(file.fileno())
         if self._seen == (status.st_size, status.st_mtime_ns):
             return
-        self._seen = status.st_size, status.st_mtime_ns
 
         def blocks(position: int) -> Iterator[bytes]:
             while True:
@@ -77,6 +96,7 @@ class GrowingLog:
                 if not mark.is_reached(partial(read_at, file)):
                     return self.close()
                 if not block:
+                    self._seen = status.st_size, status.st_mtime_ns
                     return None
                 if head:
                     mark.remember_start(head)
@@ -85,26 +105,27 @@ class GrowingLog:
 
         cutter = LineCutter()
         yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks(mark.offset)))
-        self.unfinished = cutter.rest
+        self._rest = cutter.rest
 
-    def _catch_up(self) -> Iterator[Records]:
+    def _catch_up(self) -> Iterator[Batch]:
         """Finish the files that were rotated away, then open the one that has the log's name."""
-        if self._parsing is None:
+        if self._last is None:
             self._look_around()
         if self._parsing and not self._parsing.mark.finished:
             yield from self._find_again(self._parsing)
         if self._file:
             return
         file = open_log(self._path)
-        if self._parsing:
-            for path in rotated_files(self._path, self._parsing.mark.modified):
-                yield from self._read_missed(path, file)
-        if file:
-            zeros, head = head_of(file)
-            if parsing := (yield from self._begin(head, os.fstat(file.fileno()))):
-                parsing.mark.offset, self._file = zeros, file
-            else:
-                file.close()
+        for path in missed_files(self._path, self._last) if self._last else ():
+            yield from self._read_missed(path, file)
+        if not file:
+            return
+        zeros, head = head_of(file)
+        is_anothers = any(m.name in self._others and is_marked(file, m) for m in self._marks)
+        if not is_anothers and (parsing := (yield from self._begin(head, os.fstat(file.fileno())))):
+            parsing.mark.offset, self._file = zeros, file
+        else:
+            file.close()
 
     def _look_around(self) -> None:
         """On a first reading: the log may be known by another name, and its past is not wanted."""
@@ -112,17 +133,22 @@ class GrowingLog:
             return
         with file:
             mark = next((mark for mark in reversed(self._marks) if is_marked(file, mark)), None)
-            modified = os.fstat(file.fileno()).st_mtime_ns
-        if mark:
-            mark.name, mark.finished = place_of(self._name), False
+            modified, head = os.fstat(file.fileno()).st_mtime_ns, head_of(file)[1]
+        if mark and mark.name not in self._others:
+            mark.name, mark.finished = place_of(self.name), False
             self._marks.append(self._marks.pop(self._marks.index(mark)))
-            self._parsing = Parsing(mark, self._name, b"", self._options)
+            self._parsing = self._resume(mark)
+        else:
+            # Even a log with no record yet must have its later rotations read.
+            self._last = Bookmark(place_of(self.name), modified=modified, finished=True)
+            self._last.remember_start(head)
+            self._marks.append(self._last)
         for path in rotated_files(self._path, modified):
             if (source := open_rotated(path)) and not self._is_known(source):
                 self._marks.insert(0, past := Bookmark(place_of(path), finished=True))
                 past.remember_start(source.head)
 
-    def _find_again(self, parsing: Parsing) -> Iterator[Records]:
+    def _find_again(self, parsing: Parsing[Batch]) -> Iterator[Batch]:
         """Reopen the bookmark's file if it may still grow, or else read it to its end."""
         mark = parsing.mark
         rotated = rotated_files(self._path, mark.modified)
@@ -136,17 +162,12 @@ class GrowingLog:
         for source in filter(None, map(open_rotated, rotated)):
             if mark.starts(source.head):
                 mark.remember_start(source.head)
-                if skip_to(source, mark):
-                    yield from _read_to_end(source, parsing)
-                mark.finished = True
+                yield from self._read_to_end(source, parsing)
                 return
         mark.finished = True
-        _report_gap(
-            f"{self._name} was truncated or replaced after row {mark.parser.get('rows', 0):,}, and "
-            "no rotated copy was found. Any records written between the two are lost."
-        )
+        self._progress.warn("truncated", file=shown(self.name), rows=mark.rows)
 
-    def _read_missed(self, path: Path, current: BinaryIO | None) -> Iterator[Records]:
+    def _read_missed(self, path: Path, current: BinaryIO | None) -> Iterator[Batch]:
         """A whole file that came and went unseen."""
         with suppress(FileNotFoundError):
             status = path.stat()
@@ -156,28 +177,37 @@ class GrowingLog:
             if source is None or self._is_known(source):
                 return
             if parsing := (yield from self._begin(source.head, status)):
-                yield from _read_to_end(source, parsing)
+                yield from self._read_to_end(source, parsing)
+
+    def _read_to_end(self, source: Source, parsing: Parsing[Batch]) -> Iterator[Batch]:
+        cutter, mark = LineCutter(), parsing.mark
+        try:
+            if mark.is_reached(partial(read_forward, source)):
+                yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks_of(source)))
+        except InputError as error:
+            self._progress.warn("damaged_file", problem=str(error), rows=mark.rows)
+        mark.finished, mark.half_line = True, cutter.rest.decode("latin-1")
 
     def _is_known(self, source: Source) -> bool:
-        return any(mark.starts(source.head) for mark in self._marks)
+        own = place_of(self.name)
+        read = (mark for mark in self._marks if mark.format or mark.name != own)
+        return any(mark.starts(source.head) for mark in read)
 
     def _begin(
         self, head: bytes, status: os.stat_result
-    ) -> Generator[Records, None, Parsing | None]:
+    ) -> Generator[Batch, None, Parsing[Batch] | None]:
         """Give a new file its bookmark and parser, unless it has yet to show a record."""
         if b"\r" in head[:-1] and b"\n" not in head:
             raise InputError(
-                f"{self._name}: its lines end in a lone carriage return, so it cannot be read as "
+                f"{self.name}: its lines end in a lone carriage return, so it cannot be read as "
                 "it grows. Leave out --follow and --state."
             )
-        names = _NAMES_LINE.match(head)
-        has_names = names is not None and not _NUMBER_FIELD.search(names[0])
-        if len(head) < HEAD_BYTES and len(_RECORD_LINE.findall(head)) <= has_names:
+        if len(head) < HEAD_BYTES and len(_RECORD_LINE.findall(head)) <= has_column_names(head):
             return None
-        mark = Bookmark(place_of(self._name), inode=status.st_ino, modified=status.st_mtime_ns)
+        mark = Bookmark(place_of(self.name), inode=status.st_ino, modified=status.st_mtime_ns)
         mark.remember_start(head)
         before = self._parsing.mark if self._parsing else None
-        if before and not has_names and not head.lstrip().startswith((b"#", b"{", b"@")):
+        if before and not has_header(head):
             # The writer has carried on under the old header, perhaps in the middle of a line.
             mark.format, mark.half_line = before.format, before.half_line
             mark.parser = before.parser
@@ -185,34 +215,21 @@ class GrowingLog:
             mark.format = self._format_of(head)
             if before and self._parsing:
                 half_line, before.half_line = before.half_line, ""
-                yield from self._parsing.parse_last(half_line.encode("latin-1"))
-                mark.parser = {"rows": before.parser.get("rows", 0)}
+                yield from self._parsing.finish(half_line.encode("latin-1"))
+                mark.parser = {"rows": before.rows}
         for old in [old for old in self._marks if old.name == mark.name][:-REMEMBERED_FILES]:
             self._marks.remove(old)
         self._marks.append(mark)
-        self._parsing = Parsing(mark, self._name, head, self._options)
+        self._parsing = self._resume(mark, head)
         return self._parsing
 
     def _format_of(self, head: bytes) -> str:
         try:
-            format = recognise(head, self._name, self._options)
+            format = recognise(head, self.name, self._progress.reader.options)
         except UnknownFormat:
             if self._parsing is None:
                 raise
             return self._parsing.mark.format  # One damaged first line must not end the run.
         if format.parser is None:
-            raise InputError(f"{self._name}: a {format.name} file cannot be read as it grows.")
+            raise InputError(f"{self.name}: a {format.name} file cannot be read as it grows.")
         return format.name
-
-
-def _read_to_end(source: Source, parsing: Parsing) -> Iterator[Records]:
-    cutter, mark = LineCutter(), parsing.mark
-    try:
-        yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks_of(source)))
-    except InputError as error:
-        _report_gap(f"{error} The rest of its records are lost.")
-    mark.finished, mark.half_line = True, cutter.rest.decode("latin-1")
-
-
-def _report_gap(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=2)

@@ -10,24 +10,32 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import flowsieve as fs
-from flowsieve.monitor import grouping
-from flowsieve.monitor.grouping import Grouping
-from flowsieve.monitor.matching import CROWD, QUIET
-from flowsieve.monitor.monitor import Monitor
+from flowsieve.alerting import grouping, tally
+from flowsieve.alerting.grouping import CROWD, QUIET, Grouping
+from flowsieve.alerting.monitor import Monitor
+from flowsieve.alerting.updates import GroupStream
+from flowsieve.features.windows.stream import WindowStream
+from flowsieve.views.alerts import status, summary
+
+pytestmark = pytest.mark.filterwarnings("ignore::flowsieve.InputWarning")
 
 
 def group(flows, gap=0.01, clock=None):
     """Each flow is (source, target, port), and perhaps its time."""
     times = [flow[3] if len(flow) > 3 else at * gap for at, flow in enumerate(flows)]
-    members = [pl.Series([str(flow[role]) for flow in flows]) for role in range(3)]
-    found = Grouping().add(members, str, start=times, end=times, score=1, clock=clock or times)
-    alerts = list(dict.fromkeys(alert for _, alert, _ in found))
+    found = Grouping(announce=False)
+    records = (
+        (*map(str, flow[:3]), time, time, 1.0, 0, 0, clock or max(-math.inf, time), 1)
+        for flow, time in zip(flows, times, strict=True)
+    )
+    found.add(enumerate(records), str)
+    alerts = [*found.updates, *found.open]
     assert sum(alert.records for alert in alerts) == len(flows)
     return alerts
 
 
 def shape(alert):
-    return tuple(alert.sizes)
+    return len(alert.sources), len(alert.targets), len(alert.ports)
 
 
 SCAN = [("a", "v", port) for port in range(10_000)]
@@ -69,7 +77,7 @@ def test_wholly_random_traffic_from_or_to_one_host_makes_few_alerts(gap, expecte
 
 def test_a_scan_stands_out_of_background_noise():
     alerts = group([*((at, "v", 20_000 + at) for at in range(100)), *SCAN])
-    assert any(alert.listed[0] == ["a"] and alert.records > 9_900 for alert in alerts)
+    assert any(list(alert.sources) == ["a"] and alert.records > 9_900 for alert in alerts)
 
 
 def test_a_pause_or_a_day_ends_an_alert():
@@ -84,21 +92,28 @@ def test_records_without_times_are_grouped_too():
 def test_memory_is_bounded(monkeypatch):
     monkeypatch.setattr(grouping, "MAX_OPEN", 100)
     monkeypatch.setattr(grouping, "MAX_MEMBERS", 1_000)
-    assert sum(not alert.closed for alert in group([(at, -at, at) for at in range(999)])) <= 100
+    assert sum(not alert.is_closed for alert in group([(at, -at, at) for at in range(999)])) <= 100
     (flood,) = group(FLOOD)
-    assert flood.sizes[0] <= 1_000
-    assert flood.figures["forgotten"] == len(FLOOD) - flood.sizes[0]
+    assert 900 < len(flood.sources) <= 1_000
+    assert flood.is_capped
 
 
-def news_of(detector, records, cuts):
-    """With the state passed through JSON to a new monitor at every cut."""
-    monitor, news = Monitor(detector, announce=True), []
+def news_of(detector, records, cuts, announce=True):
+    """A live run's state is passed through JSON to a new monitor at every cut."""
+    monitor, updates = Monitor(detector, announce=announce), []
     for start, stop in pairwise([0, *sorted(cuts), len(records)]):
-        news += monitor.watch(records.take(np.arange(start, stop)))[1]
-        earlier, monitor = monitor, Monitor(detector, announce=True)
-        monitor.screening.windows.restore(earlier.screening.windows.state())
-        monitor.alerting.restore(json.loads(json.dumps(earlier.alerting.state())))
-    return news + monitor.finish()
+        updates += monitor.add(records.take(np.arange(start, stop)))
+        if announce:
+            windows, groups = monitor.scorer.windows.to_state(), monitor.groups.to_state()
+            monitor = Monitor(detector, announce=True)
+            monitor.scorer.windows = WindowStream.from_state(
+                windows, detector.encoding.inputs, detector.family
+            )
+            monitor.groups = GroupStream.from_state(json.loads(json.dumps(groups)))
+    return [
+        summary(update.alert) | {"status": status(update), "sent": update.alert.bytes_sent}
+        for update in updates + monitor.finish()
+    ]
 
 
 @settings(max_examples=8)
@@ -117,7 +132,6 @@ def test_each_alert_opens_and_then_closes_once(site):
     assert min(map(len, statuses.values())) == 2
 
 
-@pytest.mark.filterwarnings("ignore::flowsieve.InputWarning")
 def test_alerts_hold_every_flagged_record_and_show_the_worst(site):
     records = fs.read(site.log)
     verdicts, alerts = site.detector.detect(records), fs.alerts(site.detector, records)
@@ -170,7 +184,70 @@ def test_a_day_logged_in_no_order_of_time_makes_few_alerts():
 
 
 @pytest.mark.parametrize("cuts", [[], [3, 60, 104, 150]])
-def test_alerts_close_again_once_a_wrong_clock_is_put_right(site, cuts):
-    records = huge_uploads(site, [0, 1, 1e9, 1e9, *range(2, 200), 9000, 9001, 12_000])
-    news = [(alert["status"], alert["records"]) for alert in news_of(site.detector, records, cuts)]
-    assert news[-4:] == [("closed", 198), ("open", 1), ("closed", 2), ("closed", 1)]
+@pytest.mark.parametrize("wild", [2, 90])
+def test_alerts_close_again_once_a_wrong_clock_is_put_right(site, cuts, wild):
+    seconds = [*range(10), *[1e9] * wild, *range(10, 200), *range(9_000, 9_020)]
+    news = news_of(site.detector, huge_uploads(site, seconds), cuts)
+    closed = [alert["records"] for alert in news if alert["status"] == "closed"]
+    assert sum(closed) == len(seconds)
+    assert (news[-1]["records"], news[-2]["status"], news[-2]["records"]) == (
+        20,
+        "closed",
+        closed[-2],
+    )
+    assert len(closed) <= 4
+
+
+@settings(max_examples=15)
+@given(
+    st.lists(
+        st.tuples(
+            *(st.integers(0, 7),) * 3,
+            st.sampled_from([1, 1, 30, 90]),
+            st.sampled_from([0.1, 20, 900]),
+        ),
+        min_size=5,
+        max_size=25,
+    )
+)
+def test_a_finished_file_gives_the_alerts_that_a_live_run_closes(site, bursts):
+    """Only for a finished file are repeats grouped in bulk."""
+    noise = [(source, 0, source, 1, 0.1) for source in range(8)]
+    flows = [burst for burst in noise + bursts for _ in range(burst[3])]
+    columns = {
+        "id.orig_h": [f"10.9.0.{flow[0]}" for flow in flows],
+        "id.resp_h": [f"192.0.2.{flow[1] % 2}" for flow in flows],
+        "id.resp_p": [4000 + flow[2] for flow in flows],
+    }
+    records = huge_uploads(site, np.cumsum([flow[4] for flow in flows]), **columns)
+    closed = [alert for alert in news_of(site.detector, records, []) if alert["status"] == "closed"]
+    assert news_of(site.detector, records, [len(flows) // 2], announce=False) == closed
+
+
+def test_a_brief_run_keeps_the_same_worst_alerts(site, monkeypatch):
+    monkeypatch.setattr(tally, "MAX_KEPT", 3)
+    records, tallies = fs.read(site.log), []
+    for brief in (False, True):
+        monitor = Monitor(site.detector, brief=brief)
+        for rows in np.array_split(np.arange(len(records)), 5):
+            monitor.add(records.take(rows))
+        monitor.finish()
+        tallies.append((monitor.tally.worst, monitor.tally.alert_count))
+    assert tallies[0] == tallies[1]
+    assert len(tallies[0][0]) == 3 < tallies[0][1]
+
+
+def test_an_alert_has_its_host_peers_ports_and_bytes(site):
+    columns = {"id.resp_p": [22, 80, 80], "orig_bytes": [1, 20, 300], "resp_bytes": [0, 5, None]}
+    monitor = Monitor(site.detector)
+    ((alert, is_closed),) = monitor.add(huge_uploads(site, range(3), **columns)) + monitor.finish()
+    assert (alert.kind, alert.host, alert.peers) == ("unusual", "10.0.1.1", ("192.0.2.1",))
+    assert (alert.ports, alert.bytes_sent, alert.bytes_received) == ((80, 22), 321, 5)
+    assert (alert.start, alert.end, is_closed) == (1e9, 1e9 + 3, True)
+
+
+def test_an_icmp_code_is_never_called_a_port(site):
+    columns = {"proto": ["icmp", "icmp", "tcp", "tcp"], "id.resp_p": [3, 13, 22, 80]}
+    (alert,) = fs.alerts(site.detector, huge_uploads(site, range(4), **columns)).to_dicts()
+    assert alert["activity"] == "10.0.1.1 → 192.0.2.1 on 2 ports and icmp"
+    assert alert["ports"] == ["icmp", "22/tcp", "80/tcp"]

@@ -5,9 +5,23 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from flowsieve.monitor.bookmarks import Bookmark
+from flowsieve.readers.live.bookmarks import Bookmark
 from flowsieve.readers.sources import HEAD_BYTES
 from flowsieve.records.errors import InputError
+
+
+def is_pipe(name: str) -> bool:
+    return name == "-" or Path(name).is_fifo()
+
+
+def is_plain_file(path: Path) -> bool:
+    """Neither compressed nor a capture, so that it may still be growing by lines."""
+    if not path.is_file() or not (file := open_log(path)):
+        return False
+    with file:
+        start = file.read(64)
+    is_container = start.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PAR1"))
+    return not is_container and b"\0" not in start.lstrip(b"\0")
 
 
 def open_log(path: Path) -> BinaryIO | None:

@@ -15,6 +15,10 @@ _PARTS = {
     "uid": (pl.String, "uid"),
 }
 KIND_COLUMNS = 2
+"""The category columns that group records without addresses: in KDD, protocol and service."""
+ICMP = ("icmp", "icmp6", "icmpv6", "ipv6-icmp", "1", "58")
+"""As logs and tables spell it. Their port fields then hold a message's type and code."""
+WITHOUT_PORTS = (*ICMP, "unknown_transport")
 
 
 def endpoints(records: Records) -> pl.DataFrame | None:
@@ -34,11 +38,11 @@ def endpoints(records: Records) -> pl.DataFrame | None:
 
 
 def port_names(parts: pl.DataFrame) -> pl.Series:
-    """Such as "22/tcp". ICMP has no ports to tell apart."""
+    """Such as "22/tcp". For a protocol without ports, just its name."""
     port, protocol = pl.col("port"), pl.col("protocol")
-    named = pl.concat_str(
-        pl.when(protocol.ne_missing("icmp")).then(port), protocol, separator="/", ignore_nulls=True
-    )
+    has_port = ~protocol.is_in(WITHOUT_PORTS).fill_null(False)
+    name = pl.when(protocol.is_in(ICMP)).then(pl.lit("icmp")).otherwise(protocol)
+    named = pl.concat_str(pl.when(has_port).then(port), name, separator="/", ignore_nulls=True)
     return parts.select(named).to_series()
 
 

@@ -1,0 +1,308 @@
+"""Which flagged records belong to one alert.
+
+A record joins an alert of its source that already has its target or its port (a scan, a sweep),
+or an alert of its target that already has its source or its port (a flood). Records are taken one
+at a time, so the cuts between batches never matter. A record costs a few look-ups, however many
+alerts are open.
+"""
+
+import heapq
+import math
+from collections.abc import Callable, Iterable
+from itertools import count
+from operator import attrgetter
+
+from flowsieve.alerting.group import FIRST_LISTED, Group, Members
+
+QUIET = 1800.0
+"""Seconds without a record that close an alert. Most beacons call more often than this."""
+LONGEST = 86_400.0
+"""Seconds after which an activity that never stops is reported afresh."""
+SLOT = 900.0
+"""Seconds, under `QUIET`. An alert's day ends on a multiple, so repeats in one stay together."""
+SOON, AT_ONCE = 60.0, 1.0
+"""Seconds after an alert's last record in which a weak likeness joins it: by source, by target."""
+YOUNG = 5
+"""With fewer records an alert has no shape yet: a scan in random order starts like anything."""
+CROWD = 5
+"""A host with this many open alerts gets no more: one of them takes whatever else it does."""
+NOISE_PORTS = 5
+"""An alert of several sources on more ports than this is the noise at a public address."""
+STANDS_OUT = 20
+"""With this many records in such noise, a source gets an alert of its own."""
+GROWTH = 1.25
+"""An open alert is announced again with this many times the hosts and ports, if not too SOON."""
+MAX_OPEN, MAX_MEMBERS, MAX_MEMBERS_EACH = 10_000, 500_000, 100_000
+"""Alerts; hosts and ports in all of them; and of one kind in one. Together, about 80 MB."""
+
+Flagged = tuple[str, str, str, float, float, float, float, float, float, int]
+"""Source, target, port, start, end, score, bytes sent and received, the clock, and how many
+records it stands for. Times are NaN where there are none, and are then near every other time."""
+
+NO_FIT, NOISE, SAME_MOMENT, NEW_SHAPE, SAME_SHAPE, KNOWN = range(6)
+"""How well a record fits an alert. Of equal fits, the larger alert wins."""
+
+Index = dict[str, list[Group]]
+_by_touch = attrgetter("touched")
+
+
+class Grouping:
+    def __init__(self, announce: bool, groups: Iterable[Group] = ()) -> None:
+        """Without `announce`, a group is an update only when it closes."""
+        self.open: dict[Group, None] = {}
+        """The oldest first."""
+        self.updates: list[Group] = []
+        """Closed groups, and snapshots of open ones, for the caller to take."""
+        self._announces = announce
+        self._of_source: Index = {}
+        """The groups with one source, by that source. `_single` has those with one target too."""
+        self._single: Index = {}
+        self._shared: Index = {}
+        """The groups with several sources, by their one target."""
+        self._deadlines: list[tuple[float, str, int, Group]] = []
+        """A heap. An entry may be early, or of a group that has closed."""
+        self._next_deadline, self._entries, self._members = math.inf, count(), 0
+        for group in groups:
+            self._enter(group)
+
+    def add(self, records: Iterable[tuple[int, Flagged]], name: Callable[[int], str]) -> None:
+        """Each record comes with its position. `name` gives the id of the alert that one opens."""
+        find, remember, announces = self._find, self._remember, self._announces
+        for at, (source, target, port, start, end, score, sent, received, now, many) in records:
+            if now > self._next_deadline:
+                self.expire(now)
+            if end > now:
+                now = end
+            if (group := find(source, target, port, start, end)) is None:
+                self._make_room(source, target)
+                members = {source: many}, {target: many}, {port: many}
+                group = Group(name(at), *members, start, end, score, sent, received, now, now, now)
+                group.records, group.worst_at = many, at
+                self._enter(group)
+                if announces:
+                    self._announce(group)
+                continue
+            group.records += many
+            group.bytes_sent += sent
+            group.bytes_received += received
+            if start < group.start:
+                group.start = start
+            if end > group.end:
+                group.end = end
+            if now > group.touched:
+                group.touched = now
+            if score > group.score:
+                group.score, group.worst_at = score, at
+            if source in group.sources:
+                group.sources[source] += many
+            else:
+                remember(group, group.sources, source, many)
+            if target in group.targets:
+                group.targets[target] += many
+            else:
+                remember(group, group.targets, target, many)
+            if port in group.ports:
+                group.ports[port] += many
+            else:
+                remember(group, group.ports, port, many)
+            # Otherwise a beacon that keeps its alert open would hide what its host does next.
+            is_due = announces and group.touched >= group.announced + SOON
+            if is_due and group.size >= GROWTH * group.announced_size:
+                self._announce(group)
+
+    def expire(self, now: float) -> None:
+        """Close the groups that have gone quiet, or have lasted a day."""
+        deadlines = self._deadlines
+        while deadlines and deadlines[0][0] < now:
+            deadline, _, _, group = heapq.heappop(deadlines)
+            if group.is_closed:
+                continue
+            if deadline < _deadline(group):
+                self._schedule(group)
+            else:
+                self._close(group)
+        self._next_deadline = deadlines[0][0] if deadlines else math.inf
+
+    def set_back(self, now: float) -> None:
+        """The clock was wrong, and groups that are stamped by it would never close."""
+        for group in self.open:
+            group.opened, group.touched = min(group.opened, now), min(group.touched, now)
+            group.announced = min(group.announced, now)
+        self._reschedule()
+
+    def close_all(self) -> None:
+        for group in list(self.open):
+            self._close(group)
+
+    def announce_grown(self) -> None:
+        """For groups that stay open for a later run. It does not put off their next update."""
+        for group in self.open:
+            if group.records > group.announced_records:
+                group.announced_records = group.records
+                self.updates.append(group.snapshot())
+
+    def _find(self, source: str, target: str, port: str, start: float, end: float) -> Group | None:
+        best, fit, earliest, latest = None, NO_FIT, start - QUIET, end + QUIET
+        for group in self._of_source.get(source, ()):
+            if earliest > group.end or latest < group.start:
+                continue
+            if target in group.targets:
+                if port in group.ports:
+                    return group
+                found = SAME_SHAPE if len(group.ports) > 1 else NEW_SHAPE
+            elif port in group.ports:
+                found = SAME_SHAPE if len(group.targets) > 1 else NEW_SHAPE
+            elif start <= group.end + SOON and _is_shapeless(group):
+                found = SAME_MOMENT
+            else:
+                continue
+            if best is None or found > fit or (found == fit and group.records > best.records):
+                best, fit = group, found
+
+        stands_out = False
+        for group in self._shared.get(target, ()):
+            if earliest > group.end or latest < group.start:
+                continue
+            is_noise, has_source = len(group.ports) > NOISE_PORTS, source in group.sources
+            if is_noise and has_source and group.sources[source] >= STANDS_OUT:
+                stands_out = True
+                continue
+            if port in group.ports:
+                found = KNOWN if has_source else SAME_SHAPE
+            elif has_source:
+                found = SAME_SHAPE
+            elif start <= group.end + AT_ONCE and _is_shapeless(group):
+                found = SAME_MOMENT
+            elif is_noise:
+                found = NOISE
+            else:
+                continue
+            if best is None or found > fit or (found == fit and group.records > best.records):
+                best, fit = group, found
+        if fit >= SAME_SHAPE or fit == NOISE:
+            return best
+
+        # Another source's alert on this target may be the start of a flood.
+        for group in () if stands_out else self._single.get(target, ()):
+            if earliest > group.end or latest < group.start:
+                continue
+            if port in group.ports and len(group.ports) == 1 and not start > group.end + SOON:
+                found = NEW_SHAPE
+            elif start <= group.end + AT_ONCE and group.records < YOUNG:
+                found = SAME_MOMENT
+            else:
+                continue
+            if best is None or found > fit or (found == fit and group.records > best.records):
+                best, fit = group, found
+        best = best or _catch_all(self._of_source.get(source, []), start, end)
+        at_target = [] if best else self._of_target(target)
+        if stands_out and len(at_target) < 2 * CROWD:
+            return best
+        return best or _catch_all(at_target, start, end)
+
+    def _of_target(self, target: str) -> list[Group]:
+        return [*self._shared.get(target, ()), *self._single.get(target, ())]
+
+    def _remember(self, group: Group, members: Members, name: str, records: int) -> None:
+        size = len(members)
+        if size >= FIRST_LISTED and (size >= MAX_MEMBERS_EACH or self._members >= MAX_MEMBERS):
+            group.is_capped = True
+            return
+        changes_index = size == 1 and members is not group.ports
+        if changes_index:
+            self._unindex(group)
+        members[name] = records
+        self._members += 1
+        if changes_index:
+            self._index(group)
+
+    def _announce(self, group: Group) -> None:
+        group.announced, group.announced_size = group.touched, group.size
+        group.announced_records = group.records
+        self.updates.append(group.snapshot())
+
+    def _make_room(self, source: str, target: str) -> None:
+        if len(self.open) >= MAX_OPEN:
+            for group in sorted(self.open, key=_by_touch)[: MAX_OPEN // 10]:
+                self._close(group)
+        # Only times that jump about can leave a host with more than a crowd.
+        if len(groups := self._of_source.get(source, [])) >= 2 * CROWD:
+            self._close(min(groups, key=_by_touch))
+        if len(groups := self._of_target(target)) >= 2 * CROWD:
+            self._close(min(groups, key=_by_touch))
+        if len(self._deadlines) > 2 * MAX_OPEN:
+            self._reschedule()
+
+    def _enter(self, group: Group) -> None:
+        self.open[group] = None
+        self._members += group.size
+        self._index(group)
+        self._schedule(group)
+
+    def _close(self, group: Group) -> None:
+        del self.open[group]
+        self._members -= group.size
+        self._unindex(group)
+        group.is_closed = True
+        self.updates.append(group)
+
+    def _schedule(self, group: Group) -> None:
+        deadline = _deadline(group)
+        heapq.heappush(self._deadlines, (deadline, group.id, next(self._entries), group))
+        self._next_deadline = self._deadlines[0][0]
+
+    def _reschedule(self) -> None:
+        self._deadlines = []
+        for group in self.open:
+            self._schedule(group)
+
+    def _places(self, group: Group) -> list[tuple[Index, str]]:
+        source, target = next(iter(group.sources)), next(iter(group.targets))
+        if len(group.sources) > 1:
+            return [(self._shared, target)]
+        if len(group.targets) > 1:
+            return [(self._of_source, source)]
+        return [(self._of_source, source), (self._single, target)]
+
+    def _index(self, group: Group) -> None:
+        # In an order that a restart does not change, since it settles ties.
+        for index, host in self._places(group):
+            index[host] = sorted([*index.get(host, ()), group], key=attrgetter("id"))
+
+    def _unindex(self, group: Group) -> None:
+        for index, host in self._places(group):
+            index[host].remove(group)
+            if not index[host]:
+                del index[host]
+
+
+def _deadline(group: Group) -> float:
+    if group.opened == -math.inf:
+        return group.touched + QUIET
+    day_ends = group.opened + LONGEST + -group.opened % SLOT
+    return min(group.touched + QUIET, math.nextafter(day_ends, -math.inf))
+
+
+def _is_mixture(group: Group) -> bool:
+    return len(group.ports) > 1 and len(group.sources) + len(group.targets) > 2
+
+
+def _is_shapeless(group: Group) -> bool:
+    return group.records < YOUNG or _is_mixture(group)
+
+
+def _catch_all(groups: list[Group], start: float, end: float) -> Group | None:
+    """The alert that takes a stray record of a host that has a `CROWD` of them, if it has.
+
+    It is the largest mixture, or else the smallest alert, so that no clear alert is blurred.
+    """
+    if len(groups) < CROWD:
+        return None
+    # With twice a crowd the log is in no order of time.
+    for gap in (QUIET, LONGEST) if len(groups) >= 2 * CROWD else (QUIET,):
+        near = [
+            group for group in groups if not (start > group.end + gap or end < group.start - gap)
+        ]
+        if len(near) >= CROWD:
+            return max(near, key=lambda group: group.records * (1 if _is_mixture(group) else -1))
+    return None

@@ -1,0 +1,51 @@
+"""Reading on a thread of its own, which must never import while another thread does.
+
+Python can deadlock when two threads import one package of circular modules, such as Numba.
+"""
+
+from collections.abc import Iterator, Sequence
+from importlib import import_module
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.reading import stream
+from flowsieve.readers.registry import TABLE_FORMATS, recognise
+from flowsieve.readers.sources import HEAD_BYTES, Entry, entries_at
+from flowsieve.records.errors import InputError
+from flowsieve.records.records import Records
+from flowsieve.runtime.read_ahead import read_ahead
+
+BATCHES_AHEAD = 3
+"""About as many as are parsed while Numba and a model load. Each takes some 40 MB."""
+
+
+def stream_ahead(files: Sequence[str], options: ReadOptions) -> Iterator[Records]:
+    """`stream`, which starts at once. The first batch is read on this thread, with its imports."""
+    if not are_sensor_logs(files, options):
+        import_module("flowsieve.readers.capture.connections")  # A later file may be a capture.
+    batches = stream(files, options)
+    first = list(islice(batches, 1))
+    rest: Iterator[Any] = read_ahead(chain([None], batches), BATCHES_AHEAD)
+    next(rest)  # Its thread starts when the first item is asked for.
+    return chain(first, rest)
+
+
+def are_sensor_logs(files: Sequence[str], options: ReadOptions) -> bool:
+    """Whether all are text logs of one sensor, which need neither Numba nor a model to be read."""
+    formats = set()
+    for name in files:
+        if not Path(name).is_file():
+            return False
+        try:
+            with entries_at(name) as found:
+                if not isinstance(found, Entry):
+                    return False
+                format = recognise(found.open(HEAD_BYTES).head, name, options)
+        except InputError:
+            return False
+        formats.add(format.name)
+        if len(formats) > 1 or not format.parser or format in TABLE_FORMATS:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""Reading only what is new: bookmarks, rotation, and logs that are still being written."""

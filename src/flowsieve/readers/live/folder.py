@@ -1,0 +1,236 @@
+"""What is new in a folder, an archive, a compressed file or a capture."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import chain
+from operator import attrgetter
+from pathlib import Path
+from typing import Generic, NamedTuple
+
+from flowsieve.readers.contract import Format
+from flowsieve.readers.live.bookmarks import Bookmark, fingerprint, place_of
+from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log, read_at
+from flowsieve.readers.live.parsing import (
+    Batch,
+    LineCutter,
+    Parsing,
+    Progress,
+    blocks_of,
+    has_header,
+    read_forward,
+)
+from flowsieve.readers.registry import FORMATS, recognise
+from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, Entry, entries_at, shown
+from flowsieve.records.errors import InputError
+
+REMEMBERED_GONE = 1_000
+"""Bookmarks of files that have left the folder, kept in case they come back under a new name."""
+
+Stamp = tuple[int, int]
+"""A file's size and time of modification."""
+Index = dict[tuple[int, str], list[Bookmark]]
+"""Bookmarks by their `start`."""
+
+
+class LogFolder(Generic[Batch]):
+    """Each file keeps its own name and row numbers. An unchanged file is not read again."""
+
+    def __init__(self, name: str, progress: Progress[Batch]) -> None:
+        self.name, self._progress, self._marks = name, progress, progress.marks
+        self._archives = ExitStack()
+        self._seen = {mark.name: (mark.size, mark.modified) for mark in self._marks}
+        self._unfinished: set[str] = set()
+
+    @property
+    def unfinished_files(self) -> list[str]:
+        """Those whose last line has no end yet."""
+        return sorted(self._unfinished)
+
+    def unread(self) -> list[Iterator[Batch]]:
+        """The new batches of each file. They may be taken in turns, and are read as they are."""
+        self.close()
+        found = self._archives.enter_context(entries_at(self.name))
+        entries = [found] if isinstance(found, Entry) else found
+        stamps = {place_of(entry.name): _stamp(entry) for entry in entries}
+        changed = {name for name, stamp in stamps.items() if self._seen.get(name) != stamp}
+        if not changed:
+            return []
+        followed = {mark.name: mark for mark in self._marks if mark.format and not mark.finished}
+        if not isinstance(found, Entry):
+            entries = self._choose(entries, changed, followed)
+        passed_over = changed - {place_of(entry.name) for entry in entries}
+        self._seen |= {name: stamps[name] for name in passed_over}
+
+        index: Index = {}
+        for mark in filter(attrgetter("format"), self._marks):
+            index.setdefault(mark.start, []).append(mark)
+        moved = [mark for mark in self._marks if mark.name in changed or mark.name not in stamps]
+        files: dict[Bookmark, list[Iterator[Batch]]] = {}
+        for entry in entries:
+            name = place_of(entry.name)
+            try:
+                mark = self._bookmark_of(entry, index, moved, followed.get(name))
+            except InputError as error:
+                if isinstance(found, Entry):
+                    raise
+                self._report(entry, stamps[name], error, rows=0)
+                continue
+            # Copies share a bookmark, so one is read after the other.
+            files.setdefault(mark, []).append(self._read(entry, mark, stamps[name]))
+        self._note_gaps(followed, files, stamps)
+        return [chain(*copies) for copies in files.values()]
+
+    def close(self) -> None:
+        self._archives.close()
+
+    def _choose(
+        self, entries: list[Entry], changed: set[str], followed: dict[str, Bookmark]
+    ) -> list[Entry]:
+        new = [entry for entry in entries if place_of(entry.name) in changed]
+        # A log that was truncated under its writer has no header to be chosen by.
+        carried_on = [
+            entry
+            for entry in new
+            if place_of(entry.name) in followed
+            and is_plain_file(Path(entry.name))
+            and (head := _head(entry))
+            and not has_header(head)
+        ]
+
+        def chosen(left_out: list[Entry]) -> list[Entry]:
+            others = ([e for e in group if e not in left_out] for group in (entries, new))
+            return self._progress.reader.choose(*others) + carried_on
+
+        with suppress(InputError):
+            return chosen(carried_on)
+        damaged = [entry for entry in entries if entry not in carried_on and self._fails(entry)]
+        return chosen(carried_on + damaged)
+
+    def _fails(self, entry: Entry) -> bool:
+        try:
+            self._progress.reader.choose([entry], [entry])
+        except InputError as error:
+            if self._seen.get(place_of(entry.name)) != (stamp := _stamp(entry)):
+                self._report(entry, stamp, error, rows=0)
+            return True
+        return False
+
+    def _bookmark_of(
+        self, entry: Entry, index: Index, moved: list[Bookmark], before: Bookmark | None
+    ) -> Bookmark:
+        """`before` is that of the file which last had this name."""
+        head = _head(entry)
+        grown = (mark for mark in reversed(moved) if mark.format and mark.starts(head))
+        candidates = chain(index.get(fingerprint(head), ()), grown)
+        if not (mark := next((mark for mark in candidates if _is_of(entry, head, mark)), None)):
+            mark = Bookmark(place_of(entry.name))
+            if before and before.parser and not has_header(head):
+                mark.format, mark.parser = before.format, before.parser | {"rows": 0, "lines": 0}
+            else:
+                mark.format = recognise(head, entry.name, self._progress.reader.options).name
+            self._marks.append(mark)
+        mark.name = place_of(entry.name)
+        mark.remember_start(head)
+        index.setdefault(mark.start, []).append(mark)
+        return mark
+
+    def _read(self, entry: Entry, mark: Bookmark, stamp: Stamp) -> Iterator[Batch]:
+        format = next((format for format in FORMATS if format.name == mark.format), None)
+        self._unfinished.discard(entry.name)
+        is_only_renamed = mark.size == stamp[0] and not is_plain_file(Path(entry.name))
+        try:
+            if format and not format.parser:
+                yield from () if is_only_renamed else self._read_rows(entry, mark, format)
+            elif not is_only_renamed:
+                yield from self._read_lines(entry, mark)
+        except InputError as error:
+            if entry.name == self.name:
+                raise
+            self._report(entry, stamp, error, mark.rows)
+            return
+        self._seen[place_of(entry.name)] = mark.size, mark.modified = stamp
+
+    def _read_rows(self, entry: Entry, mark: Bookmark, format: Format) -> Iterator[Batch]:
+        for batch, last_row in self._progress.reader.read(format, entry.open(), mark.offset):
+            mark.offset = last_row
+            yield batch
+
+    def _read_lines(self, entry: Entry, mark: Bookmark) -> Iterator[Batch]:
+        with _opened(entry) as (head, read, blocks, may_grow):
+            if not (mark.is_prefix_of(head) and mark.is_reached(read)):
+                return  # It was rotated a moment ago, and the next poll will find it.
+            parsing, cutter = Parsing(mark, entry.name, head, self._progress.reader), LineCutter()
+            yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks))
+            if not may_grow:
+                yield from parsing.finish(cutter.rest)
+            elif cutter.rest:
+                self._unfinished.add(entry.name)
+
+    def _report(self, entry: Entry, stamp: Stamp, error: InputError, rows: int) -> None:
+        """One damaged file must not hold up the rest. It is tried again once it changes."""
+        self._seen[place_of(entry.name)] = stamp
+        self._progress.warn("damaged_file", problem=str(error), rows=rows)
+
+    def _note_gaps(
+        self,
+        followed: dict[str, Bookmark],
+        found: dict[Bookmark, list[Iterator[Batch]]],
+        present: dict[str, Stamp],
+    ) -> None:
+        """A file that is met under another name takes its bookmark along; any other is lost."""
+        for name in {mark.name for mark in found} & followed.keys():
+            if (mark := followed[name]) not in found and is_plain_file(Path(name)):
+                mark.finished = True
+                file, folder = shown(name), shown(self.name)
+                self._progress.warn("replaced", file=file, rows=mark.rows, folder=folder)
+        inside = (mark for mark in self._marks if mark.name.startswith(place_of(self.name) + "/"))
+        gone = [mark for mark in inside if mark.finished or mark.name not in present]
+        if forgotten := set(gone[:-REMEMBERED_GONE]):
+            self._marks[:] = [mark for mark in self._marks if mark not in forgotten]
+
+
+def _stamp(entry: Entry) -> Stamp:
+    """A member of an archive has the archive's."""
+    for path in (Path(entry.name), *Path(entry.name).parents):
+        with suppress(OSError):
+            status = path.stat()
+            return status.st_size, status.st_mtime_ns
+    return -1, 0
+
+
+class _Opened(NamedTuple):
+    head: bytes
+    read_at: Callable[[int, int], bytes]
+    """To be called once. `blocks` go on from the end of what it read."""
+    blocks: Iterator[bytes]
+    may_grow: bool
+
+
+@contextmanager
+def _opened(entry: Entry, block_bytes: int = BLOCK_BYTES) -> Iterator[_Opened]:
+    if is_plain_file(path := Path(entry.name)) and (file := open_log(path)):
+        with file:
+            blocks = iter(partial(file.read, block_bytes), b"")
+            yield _Opened(head_of(file)[1], partial(read_at, file), blocks, True)
+    else:
+        source = entry.open(block_bytes)
+        head = source.head.lstrip(b"\0")
+        yield _Opened(head, partial(read_forward, source), blocks_of(source), False)
+
+
+def _head(entry: Entry) -> bytes:
+    with _opened(entry, HEAD_BYTES) as file:
+        return file.head
+
+
+def _is_of(entry: Entry, head: bytes, mark: Bookmark) -> bool:
+    """Whether a file that starts like the bookmark's really is that file."""
+    if mark.tail:
+        with _opened(entry) as file:
+            return mark.is_reached(file.read_at)
+    # Nothing is read of it yet, or it has no lines. Then all of the two heads must agree.
+    with suppress(InputError), entries_at(mark.name) as other:
+        if isinstance(other, Entry) and mark.is_prefix_of(others := _head(other)):
+            return head.startswith(others) or others.startswith(head)
+    return True
