@@ -283,7 +283,8 @@ def test_argus_without_packets_each_way_needs_a_model_of_its_own(data, site, flo
     refusal = flowsieve("detect", site.model, log)
     assert (refusal.status, "needs: orig_pkts" in refusal.err) == (2, True)
     assert flowsieve("train", log, "-o", tmp_path / "model").status == 0
-    assert per_record(flowsieve, tmp_path / "model", log)["score"].is_finite().sum() == 1_000
+    scores = per_record(flowsieve, tmp_path / "model", log)["score"]
+    assert scores.is_finite().sum() == len(fs.read(log)) > 990
 
 
 def test_a_log_beside_its_packed_copy_is_read_once(site, tmp_path):
