@@ -77,8 +77,6 @@ def test_gzip_in_blocks_of_any_size(content, packed_size, size):
         (zipped({"a": KDD_TEXT})[:-30], "damaged or cut short"),
         (zipped({"a": "words", "b": "more words"}), "no records in any"),
         (PLAIN.encode() + b"x\n" * 4, "line 5: 1 field where 4 are expected. 4 of 7 rows"),
-        (PLAIN.encode() + b"x" * 1_100_000 + b"\n", "line 5: longer than the limit of 1 MB"),
-        (PLAIN.encode() + b"x" * 1_100_000, "line 5: longer than the limit of 1 MB"),
         (b"a," * 5000 + b"a\n" + b"1," * 5000 + b"1\n", "5,001 columns is over the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

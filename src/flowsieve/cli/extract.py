@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
-from flowsieve.cli.outputs import check_outputs
+from flowsieve.cli.outputs import check_paths
 from flowsieve.records.errors import InputError
 
 
@@ -24,19 +24,20 @@ def extract(
 
     Example: flowsieve extract office.pcap -o office.csv
     """
-    check_outputs([output], files)
     is_pipe = output.exists() and not output.is_file()
     if output.suffix.lower() not in (".csv", ".parquet") and not is_pipe:
         raise InputError(f"Cannot write {output}: its name must end in .csv or .parquet.")
+    check_paths(files, connections=output)
     with shared.working(threads):
         from flowsieve.runtime.read_ahead import read_ahead
         from flowsieve.studies.extraction import Extraction
         from flowsieve.views import terminal
+        from flowsieve.views.messages import word
         from flowsieve.views.table_files import write_tables
 
         extraction = Extraction(layout)
         batches = reading.stream(files, windows=None if layout == "conn" else layout)
         write_tables(read_ahead(extraction.tables(batches)), output)
-    for warning in extraction.warnings:
-        terminal.warn(warning)
+    for diagnostic in extraction.diagnostics:
+        terminal.warn(word(diagnostic))
     terminal.say(f"Wrote {extraction.rows:,} connections to {output}.")

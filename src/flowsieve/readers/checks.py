@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.records.connections import FAMILY
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import KNOWN_NAMES, UnclearLabels, canonical
 from flowsieve.records.limits import MAX_LABELS
@@ -14,8 +13,6 @@ from flowsieve.records.schema import Role
 
 _ENOUGH_DAMAGE = 100_000
 """With this many damaged rows, a mostly damaged file is refused without reading on."""
-_HOURS_LATE, _ENOUGH_TO_TELL = 7200, 100
-"""In seconds, and in records."""
 
 
 def checked_file(
@@ -24,7 +21,7 @@ def checked_file(
     """One file's batches, held back for as long as the file is mostly damaged."""
     held: list[Records] = []
     rows = damaged = 0
-    for batch in map(_noting_disorder, batches):
+    for batch in batches:
         if len(batch) or len(batch.skipped) or batch.counts:
             held.append(batch)
         rows, damaged = rows + len(batch), damaged + len(batch.skipped)
@@ -45,48 +42,63 @@ def checked_file(
         raise InputError(f"{name}: it holds no records{f' (only {met})' if met else ''}.")
 
 
-def _noting_disorder(batch: Records) -> Records:
-    """Windows go by arrival, so they count too much in a log that is in no order of time."""
-    if batch.schema.family != FAMILY or len(batch) < _ENOUGH_TO_TELL:
-        return batch
-    starts = batch.table["ts"]
-    ends = starts + batch.table.get_column("duration", default=0)
-    late = int((ends < starts.shift() - _HOURS_LATE).sum())
-    if late < len(batch) / 10:
-        return batch
-    what = "sort this log by time, or window counts will be too high; records hours out of order"
-    return replace(batch, counts={**batch.counts, what: late})
+class TimeRange:
+    """`--since` and `--until`: keeps the records that start from the one up to the other."""
+
+    def __init__(self, since: float | None, until: float | None) -> None:
+        self.is_bounded = since is not None or until is not None
+        self._since = -math.inf if since is None else since
+        self._until = math.inf if until is None else until
+        if self._since >= self._until:
+            raise InputError("--since must be earlier than --until.")
+        self._kept = 0
+
+    def keep(self, batch: Records) -> Records:
+        times = batch.meta["time"]
+        if not (self.is_bounded and len(batch)):
+            return batch
+        if not times.count():
+            raise InputError(
+                f"{batch.meta['file'][0]}: these {batch.schema.format} records have no clear "
+                "dates and times, so --since and --until cannot apply. Leave them out."
+            )
+        is_inside = (times >= self._since) & (times < self._until)
+        kept = batch.take(is_inside.fill_null(False).to_numpy())
+        self._kept += len(kept)
+        left_out = {
+            "records outside --since and --until": len(batch) - len(kept) - times.null_count(),
+            "records with no time, left out by --since or --until": times.null_count(),
+        }
+        return replace(kept, counts={**batch.counts, **{k: n for k, n in left_out.items() if n}})
+
+    def finish(self) -> None:
+        if self.is_bounded and not self._kept:
+            raise InputError("No record lies between --since and --until. Times are read as UTC.")
 
 
 class InputChecks:
     """Sees every batch: one kind of record, the span of time asked for, labels that make sense."""
 
     def __init__(self, options: ReadOptions) -> None:
-        self._since = -math.inf if options.since is None else options.since
-        self._until = math.inf if options.until is None else options.until
-        if self._since >= self._until:
-            raise InputError("--since must be earlier than --until.")
         self.options = options
         """For the next file, so that its columns are typed like the first's."""
+        self.rows = 0
+        self._range = TimeRange(options.since, options.until)
         self._first: Records | None = None
         self._labels: set[str] = set()
         self._said: set[str] = set()
         """The label column's own values, before codes and a column of names are applied."""
-        self._kept = 0
 
     def admit(self, batch: Records) -> Records:
+        self.rows += len(batch)
         if len(batch):
             batch = self._like_the_first(batch)
             if self.options.strict_labels:
                 self._note_labels(batch)
-            if self.options.since is not None or self.options.until is not None:
-                batch = self._within_span(batch)
-        self._kept += len(batch)
-        return batch
+        return self._range.keep(batch)
 
     def finish(self) -> None:
-        if not self._kept:
-            raise InputError("No record lies between --since and --until. Times are read as UTC.")
+        self._range.finish()
         if self._first is None or NORMAL in self._labels:
             return
         # A file may hold attacks alone, but then their names must show it.
@@ -137,18 +149,3 @@ class InputChecks:
         columns = [column.name for column in batch.schema.columns if column.role == Role.LABEL]
         if columns and NORMAL not in self._labels:
             self._said.update(filter(None, map(canonical, batch.table[columns[0]].unique())))
-
-    def _within_span(self, batch: Records) -> Records:
-        times = batch.meta["time"]
-        if not times.count():
-            raise InputError(
-                f"{batch.meta['file'][0]}: these {batch.schema.format} records have no clear "
-                "dates and times, so --since and --until cannot apply. Leave them out."
-            )
-        is_inside = (times >= self._since) & (times < self._until)
-        kept = batch.take(is_inside.fill_null(False).to_numpy())
-        left_out = {
-            "records outside --since and --until": len(batch) - len(kept) - times.null_count(),
-            "records with no time, left out by --since or --until": times.null_count(),
-        }
-        return replace(kept, counts={**batch.counts, **{k: n for k, n in left_out.items() if n}})

@@ -62,4 +62,6 @@ class Format:
     """Called with the file's name and head."""
     read: Callable[[Source, ReadOptions], Iterator[Records]] | None = None
     read_many: Callable[[Iterable[Source], ReadOptions], Iterator[Records]] | None = None
-    """For a format whose every file is one record."""
+    """For a format whose files make sense only together. It is given all of an input's."""
+    has_one_kind: bool = False
+    """A file that starts with other events than connections never goes on to hold any."""

@@ -5,41 +5,59 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from flowsieve.readers.contract import Source
-from flowsieve.records.errors import InputError
+from flowsieve.readers.contract import Format, ReadOptions, Source
 from flowsieve.records.limits import MAX_LINE_BYTES
+from flowsieve.records.records import Records
 
 MOST_LINES = 500_000
 """In one chunk, as very short lines take far more memory than their bytes."""
+TOO_LONG = f"(a line over the limit of {MAX_LINE_BYTES >> 20} MB)".encode()
+_PIECE_BYTES = 1 << 18
+"""Small enough for the processor's cache."""
 
 
 class LastLine(bytes):
     """A file's last line, which had no newline of its own and so may have been cut."""
 
 
+def file_batches(source: Source, format: Format, options: ReadOptions) -> Iterator[Records]:
+    """All of one finished file, unchecked."""
+    if format.read:
+        yield from format.read(source, options)
+    elif format.read_many:
+        yield from format.read_many([source], options)
+    elif format.parser:
+        parser = format.parser(source.name, source.head, options)
+        yield from map(parser.parse, whole_lines(source))
+        yield parser.parse(b"")
+
+
 def whole_lines(source: Source) -> Iterator[bytes]:
-    """Each chunk ends with a newline, and the first has no byte-order mark."""
-    rest, lines = b"", 0
+    """Each chunk ends with a newline, and the first has no byte-order mark.
+
+    A line over the limit becomes `TOO_LONG`, so that it costs one skipped row and not the run.
+    """
+    rest, mark, is_dropping = b"", BOM_UTF8, False
     while block := source.stream.read1():
+        if is_dropping:
+            is_dropping = (end := block.find(b"\n")) < 0
+            block = b"" if is_dropping else block[end:]
         end = block.rfind(b"\n") + 1
         ended = block if end == len(block) else memoryview(block)[:end]
         chunk, rest = (rest + ended, block[end:]) if end else (b"", rest + block)
-        if (start := _long_line(chunk)) is not None or len(rest) > MAX_LINE_BYTES:
-            line = lines + chunk.count(b"\n", 0, start) + 1
-            raise InputError(
-                f"{source.name}, line {line:,}: longer than the limit of "
-                f"{MAX_LINE_BYTES >> 20} MB. Each record needs a line of its own."
-            )
+        if len(rest) > MAX_LINE_BYTES:
+            rest, is_dropping = TOO_LONG, True
         if chunk:
-            count = count_byte(chunk, "\n")
-            yield from _in_parts(chunk if lines else chunk.removeprefix(BOM_UTF8), count)
-            lines += count
+            yield from _in_parts(_without_long_lines(chunk).removeprefix(mark))
+            mark = b""
     if rest:
-        yield LastLine((rest if lines else rest.removeprefix(BOM_UTF8)) + b"\n")
+        yield LastLine(rest.removeprefix(mark) + b"\n")
 
 
 def count_byte(chunk: bytes, character: str) -> int:
     """Several times faster than `bytes.count`."""
+    if len(chunk) <= _PIECE_BYTES:
+        return int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord(character)))
     return sum(int(np.count_nonzero(part == ord(character))) for _, part in _pieces(chunk))
 
 
@@ -50,23 +68,23 @@ def find_bytes(chunk: bytes, is_wanted: Callable[[np.ndarray], np.ndarray]) -> n
 
 
 def _pieces(chunk: bytes) -> Iterator[tuple[int, np.ndarray]]:
-    """Each is small enough for the processor's cache, and comes with its start."""
-    values, step = np.frombuffer(chunk, np.uint8), 1 << 18
+    """Each comes with its start."""
+    values, step = np.frombuffer(chunk, np.uint8), _PIECE_BYTES
     return ((start, values[start : start + step]) for start in range(0, len(chunk), step))
 
 
-def _long_line(chunk: bytes) -> int | None:
-    """Where the first line over the limit starts."""
-    start = 0
+def _without_long_lines(chunk: bytes) -> bytes:
+    parts, done, start = [], 0, 0
     while len(chunk) - start > MAX_LINE_BYTES:
-        end = chunk.rfind(b"\n", start, start + MAX_LINE_BYTES + 1)
-        if end < 0:
-            return start
+        if (end := chunk.rfind(b"\n", start, start + MAX_LINE_BYTES + 1)) < 0:
+            parts += [chunk[done:start], TOO_LONG]
+            done = end = chunk.find(b"\n", start)
         start = end + 1
-    return None
+    return b"".join([*parts, chunk[done:]]) if parts else chunk
 
 
-def _in_parts(chunk: bytes, count: int) -> Iterator[bytes]:
+def _in_parts(chunk: bytes) -> Iterator[bytes]:
+    count = count_byte(chunk, "\n") if len(chunk) > MOST_LINES else 0
     start = 0
     while count > MOST_LINES and (end := chunk.find(b"\n", start + MOST_LINES) + 1):
         yield chunk[start:end]

@@ -3,11 +3,12 @@
 import io
 import os
 import re
+import stat
 import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -18,23 +19,51 @@ from flowsieve.readers.blocks import GZIP_MAGIC, BlockStream, file_blocks, gunzi
 from flowsieve.readers.contract import Source
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import check_unpacked
+from flowsieve.records.outputs import kind_of_file
 from flowsieve.runtime.read_ahead import read_ahead
 
 BLOCK_BYTES = 16 << 20
 HEAD_BYTES = 256 << 10
 ZIP_MAGIC = b"PK\x03\x04"
+_DIGITS = re.compile(r"(\d+)")
+_ZERO_RUN = re.compile(rb"\0{8}|\0+[#{]")
+"""Binary formats may start with a few zeros of their own."""
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Entry:
     """A file that is yet to be opened."""
 
     name: str
     blocks: Callable[[int], Iterator[bytes]]
     is_pipe: bool = False
+    size: int = 0
+    """In bytes, as stored."""
+    path: str | None = None
+    """Of a regular file; None for a pipe or a member of an archive."""
+    identity: tuple | None = None
+    """The same under each of the file's names."""
 
-    def open(self, block_bytes: int = BLOCK_BYTES) -> Source:
+    def peek(self, most: int) -> tuple[bytes, bool]:
+        """The unpacked content if it is at most `most` bytes, or else its head; and which."""
+        if self.path and self.size <= most:
+            with suppress(OSError, zlib.error):  # Opening it says what is wrong.
+                content = _read_start(self.path, self.size + 1)
+                is_whole = len(content) == self.size
+                if is_whole and content.startswith(GZIP_MAGIC):
+                    member = zlib.decompressobj(wbits=31)
+                    content = member.decompress(content, most)
+                    is_whole = member.eof and not member.unused_data
+                if is_whole and content[:1] != b"\0" and b"\n" in content:
+                    return content, True
+        source = self.open(HEAD_BYTES, skip_zeros=True)
+        content = source.stream.read(most + 1) if self.size <= most else source.head
+        return (content, True) if max(self.size, len(content)) <= most else (source.head, False)
+
+    def open(self, block_bytes: int = BLOCK_BYTES, skip_zeros: bool = False) -> Source:
+        """A log that was emptied under its writer starts with zeros, which `skip_zeros` drops."""
         blocks = _unpacked(self.name, self.blocks(block_bytes), block_bytes)
+        blocks = _after_zeros(blocks) if skip_zeros else blocks
         # A pipe may deliver less than a line, which says too little about the format.
         start = b""
         for block in blocks:
@@ -66,14 +95,17 @@ def entries_at(place: str | os.PathLike[str]) -> Iterator[Entry | list[Entry]]:
                 found: Entry | list[Entry] = Entry(name, _standard_input, is_pipe=True)
             elif not name:
                 raise FileNotFoundError
-            elif path.is_dir():
+            elif stat.S_ISDIR((status := path.stat()).st_mode):
+                files = sorted(_files_under(str(path), set()), key=lambda f: _natural(f.path))
                 found = [
                     entry
-                    for file in _files_under(path)
-                    for entry in _members(str(file), file, archives)
+                    for file in files
+                    for entry in _members(
+                        file.path.removeprefix("./"), file.path, file.stat(), archives
+                    )
                 ]
             else:
-                members = _members(name, path, archives)
+                members = _members(name, str(path), status, archives)
                 found = members[0] if len(members) == 1 else members
         yield found
     finally:
@@ -81,38 +113,54 @@ def entries_at(place: str | os.PathLike[str]) -> Iterator[Entry | list[Entry]]:
             archive.close()
 
 
-def _files_under(folder: Path) -> list[Path]:
-    def fail(error: OSError) -> None:
-        raise error
-
-    files, visited = [], set()
-    # Zeek's `current` is a link.
-    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
-        if (real := Path(parent).resolve()) in visited:
-            folders.clear()
-            continue
-        visited.add(real)
-        folders[:] = sorted(name for name in folders if not _is_hidden(name))
-        files += [Path(parent, name) for name in names if not _is_hidden(name)]
-    return sorted(filter(Path.is_file, files), key=lambda file: _natural(str(file)))
+def _files_under(folder: str, visited: set[str]) -> Iterator[os.DirEntry[str]]:
+    """Follows links, as Zeek's `current` is one, but enters no folder twice."""
+    if (real := os.path.realpath(folder)) in visited:
+        return
+    visited.add(real)
+    with os.scandir(folder) as listing:
+        items = [item for item in listing if not _is_hidden(item.name)]
+    yield from (item for item in items if item.is_file())
+    for inner in sorted(item.path for item in items if item.is_dir()):
+        yield from _files_under(inner, visited)
 
 
-def _members(name: str, path: Path, archives: list[zipfile.ZipFile]) -> list[Entry]:
-    itself = [Entry(name, partial(_path_blocks, path), is_pipe=not path.is_file())]
-    if itself[0].is_pipe:
-        return itself
-    with _explained(name), path.open("rb") as file:
-        if file.read(len(ZIP_MAGIC)) != ZIP_MAGIC:
+def _members(
+    name: str, path: str, status: os.stat_result, archives: list[zipfile.ZipFile]
+) -> list[Entry]:
+    if not stat.S_ISREG(status.st_mode):
+        return [Entry(name, partial(_path_blocks, path), is_pipe=True)]
+    identity = (status.st_dev, status.st_ino) if status.st_ino else (os.path.realpath(path),)
+    itself = [Entry(name, partial(_path_blocks, path), False, status.st_size, path, identity)]
+    try:
+        if _read_start(path, len(ZIP_MAGIC)) != ZIP_MAGIC or kind_of_file(path) == "model":
             return itself
+    except OSError:
+        return itself  # Opening it says what is wrong.
+    with _explained(name):
         archives.append(archive := zipfile.ZipFile(path))
     if "xl/workbook.xml" in archive.namelist():
         return itself
-    check_unpacked(name, path.stat().st_size, sum(info.file_size for info in archive.infolist()))
+    check_unpacked(name, status.st_size, sum(info.file_size for info in archive.infolist()))
     return [
-        Entry(f"{name}/{info.filename}", partial(_member_blocks, archive, info))
+        Entry(
+            f"{name}/{info.filename}",
+            partial(_member_blocks, archive, info),
+            size=info.file_size,
+            identity=(*identity, info.header_offset),
+        )
         for info in sorted(archive.infolist(), key=lambda info: _natural(info.filename))
         if not info.is_dir() and not any(map(_is_hidden, PurePosixPath(info.filename).parts))
     ]
+
+
+def _read_start(path: str, size: int) -> bytes:
+    """A third of the cost of `open`, which tells with thousands of files."""
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
 
 
 def _is_hidden(name: str) -> bool:
@@ -121,12 +169,12 @@ def _is_hidden(name: str) -> bool:
 
 def _natural(name: str) -> list[str]:
     """Sorts day2 before day10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+    return [part.zfill(20) if part.isdigit() else part for part in _DIGITS.split(name)]
 
 
-def _path_blocks(path: Path, size: int) -> Iterator[bytes]:
-    with path.open("rb", buffering=0) as file:
-        if path.is_file():
+def _path_blocks(path: str, size: int) -> Iterator[bytes]:
+    with Path(path).open("rb", buffering=0) as file:
+        if Path(path).is_file():
             yield from file_blocks(partial(_read_to_line_end, file), size)
         else:
             yield from pipe_blocks(file.read, size)
@@ -164,6 +212,12 @@ def _unpacked(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
         yield from gunzipped(name, blocks, size) if is_packed else blocks
 
 
+def _after_zeros(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    if _ZERO_RUN.match(block := next(blocks, b"")):
+        block = next(filter(None, (each.lstrip(b"\0") for each in chain([block], blocks))), b"")
+    return chain(iter([block]), blocks)
+
+
 @contextmanager
 def _explained(name: str) -> Iterator[None]:
     damage = (zlib.error, zipfile.BadZipFile, EOFError, UnicodeDecodeError)
@@ -177,5 +231,5 @@ def _explained(name: str) -> Iterator[None]:
         raise InputError(f"{name}: cannot be unpacked ({error}). Unpack it first.") from None
     except damage:
         raise InputError(
-            f"{name}: the packed file is damaged or cut short. Copy or download it again."
+            f"{name}: the compressed file is damaged or cut short. Copy or download it again."
         ) from None

@@ -8,8 +8,7 @@ from itertools import chain
 import polars as pl
 
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.lines import whole_lines
-from flowsieve.readers.reading import _batches
+from flowsieve.readers.lines import file_batches, whole_lines
 from flowsieve.readers.registry import recognise
 from flowsieve.readers.tables.frames import read_frame
 from flowsieve.readers.traffic_batches import NO_TRAFFIC, TrafficFormat, TrafficParser, as_traffic
@@ -86,6 +85,6 @@ def _batches_of(file: TrafficFile, options: ReadOptions) -> Iterator[Traffic]:
                 raise
             yield parser.parse_traffic(b"")
         else:
-            for records in _batches(source, format, options):
+            for records in file_batches(source, format, options):
                 check_family(records, source.name)
                 yield as_traffic(records)

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from flowsieve.readers.contract import Format, ReadOptions, Source
-from flowsieve.readers.folders import _is_packed_copy
-from flowsieve.readers.reading import _batches, _listed
+from flowsieve.readers.file_names import without_copies
+from flowsieve.readers.lines import file_batches
+from flowsieve.readers.reading import listed_sources
 from flowsieve.readers.registry import TABLE_FORMATS, recognise
 from flowsieve.readers.sensors.suricata import SURICATA
 from flowsieve.readers.sensors.zeek import ZEEK, ZeekLog
@@ -68,7 +69,7 @@ def traffic_files(sources: Any, options: ReadOptions) -> list[TrafficFile]:
     if options.since is not None and options.until is not None and options.since >= options.until:
         raise InputError("--since must be earlier than --until.")
     options = replace(options, strict_labels=False)
-    listed = _listed(sources)
+    listed = listed_sources(sources)
     paths = [os.fspath(source) for source in listed if not is_frame(source)]
     files = [_describe_frame(source, options) for source in listed if is_frame(source)]
     together: dict[str, list[TrafficFile]] = {}
@@ -108,13 +109,9 @@ def _entries(paths: list[str], stack: ExitStack) -> Iterator[tuple[Entry, bool, 
         found = stack.enter_context(entries_at(path))
         for entry in [found] if isinstance(found, Entry) else found:
             entries.setdefault(os.path.realpath(entry.name), (entry, isinstance(found, Entry)))
-    by_name = {entry.name: entry for entry, _ in entries.values()}
+    originals = {entry.name for entry in without_copies(entry for entry, _ in entries.values())}
     for entry, is_named in entries.values():
-        try:
-            is_copy = _is_packed_copy(entry, by_name)
-        except InputError:
-            is_copy = False
-        yield entry, is_named, is_copy
+        yield entry, is_named, entry.name not in originals
 
 
 def _describe_frame(frame: Any, options: ReadOptions) -> TrafficFile:
@@ -160,7 +157,7 @@ def _with_contents(
         if format.read_many:
             check_family(next(iter(format.read_many([source], options))), file.name)
         elif format in TABLE_FORMATS:
-            check_family(next(_batches(source, format, options)), file.name)
+            check_family(next(file_batches(source, format, options)), file.name)
         return replace(file, has_events=False)
     logs = ZeekLog(source.name, source.head, options).logs_in(source.head)
     has_connections = not logs.isdisjoint(CONNECTION_LOGS)

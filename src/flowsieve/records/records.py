@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from flowsieve.records.schema import Schema
 
 NORMAL = "normal"
+LATEST_LOGGING = 600.0
+"""Seconds. With their usual timeouts, sensors log a connection within this long of its end."""
 
 META = pl.Schema(
     {
@@ -99,3 +101,13 @@ def join_batches(batches: Iterable[Records]) -> Records:
         pl.concat([part.skipped for part in parts]),
         dict(counts),
     )
+
+
+def start_and_end(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """Each connection's times, NaN where unknown. A duration that makes no sense counts as 0."""
+    starts = table["ts"].cast(pl.Float64).to_numpy()
+    starts = np.where(np.isfinite(starts), starts, np.nan)
+    if "duration" not in table.columns:
+        return starts, starts
+    durations = table["duration"].cast(pl.Float64).to_numpy()
+    return starts, starts + np.where((durations > 0) & (durations < 1e10), durations, 0)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from flowsieve.detector.preparation import reading_warnings
+from flowsieve.detector.preparation import reading_diagnostics
 from flowsieve.features.windows.layouts import LAYOUTS
 from flowsieve.features.windows.stream import WindowStream
 from flowsieve.readers.connection_values import ENDPOINTS, TYPES
@@ -15,6 +15,7 @@ from flowsieve.readers.tables.kdd import KDD
 from flowsieve.readers.tables.kyoto import KYOTO
 from flowsieve.records.community_id import community_ids
 from flowsieve.records.connections import FAMILY
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import ATTACK
 from flowsieve.records.records import NORMAL, SKIPPED, Records
@@ -49,14 +50,14 @@ class Extraction:
                 yield self._table(batch)
 
     @property
-    def warnings(self) -> list[str]:
+    def diagnostics(self) -> list[Diagnostic]:
         if self._latest is None:
             return []
         read = replace(self._latest, skipped=self._first_skipped, counts=self._counts)
-        warnings = reading_warnings(read, self._skipped)
+        found = reading_diagnostics(read, self._skipped)
         if absent := [name for name in self._features if name not in self._columns]:
-            warnings.append(f"Left out, as these records cannot supply them: {', '.join(absent)}.")
-        return warnings
+            found.append(Diagnostic("windows.unsupplied", {"columns": absent}))
+        return found
 
     @property
     def _features(self) -> list[str]:

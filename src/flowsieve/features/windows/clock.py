@@ -9,12 +9,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-import polars as pl
 
+from flowsieve.records.records import LATEST_LOGGING
+from flowsieve.records.records import start_and_end as start_and_end
 from flowsieve.runtime.jit import kernel
 
-LEAP = 600.0
-"""Seconds. Sensors log a connection within ten minutes of its end, so smaller steps are normal."""
+LEAP = LATEST_LOGGING
+"""Seconds. Smaller steps, ahead or back, are normal."""
 UNDO_ROWS = 64
 """A leap that this many records have followed is true, and is never taken back."""
 FEW_ROWS = 8
@@ -85,16 +86,6 @@ class Clock:
         if np.isnan(clock._recent).any() or np.isnan(clock._counters).any():
             raise ValueError("a clock's reading is not a number")
         return clock
-
-
-def start_and_end(table: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Each connection's times, NaN where unknown. A duration that makes no sense counts as 0."""
-    starts = table["ts"].cast(pl.Float64).to_numpy()
-    starts = np.where(np.isfinite(starts), starts, np.nan)
-    if "duration" not in table.columns:
-        return starts, starts
-    durations = table["duration"].cast(pl.Float64).to_numpy()
-    return starts, starts + np.where((durations > 0) & (durations < 1e10), durations, 0)
 
 
 @kernel

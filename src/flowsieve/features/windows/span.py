@@ -7,7 +7,7 @@ from typing import Any
 from flowsieve.features.windows.filling import HISTORY_SECONDS
 from flowsieve.features.windows.layouts import LAYOUTS
 from flowsieve.features.windows.stream import WindowStream
-from flowsieve.readers.checks import InputChecks
+from flowsieve.readers.checks import TimeRange
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import stream
 from flowsieve.records.connections import FAMILY
@@ -16,12 +16,12 @@ from flowsieve.records.records import Records
 
 def stream_span(sources: Any, options: ReadOptions, family: str) -> Iterator[Records]:
     """`stream`, with window columns added before records outside the span are dropped."""
-    span = InputChecks(ReadOptions(since=options.since, until=options.until, strict_labels=False))
+    span = TimeRange(options.since, options.until)
     windows = WindowStream(family=family)
     for batch in stream(sources, replace(options, since=None, until=None)):
         if batch.schema.family == FAMILY and family in LAYOUTS:
             batch = _with_windows(batch, windows(batch), family)
-        yield span.admit(batch)
+        yield span.keep(batch)
     span.finish()
 
 

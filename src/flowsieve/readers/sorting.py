@@ -1,0 +1,100 @@
+"""A connection log in no order of time, as Suricata writes one from a capture, sorted by end."""
+
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from flowsieve.readers.merging import merge_by_time
+from flowsieve.records.connections import FAMILY
+from flowsieve.records.errors import InputError
+from flowsieve.records.records import LATEST_LOGGING, Records, join_batches, start_and_end
+
+SORTED_ROWS, PIECE_ROWS = 500_000, 8_000
+"""How many are sorted in memory. More wait in the temporary folder, and come back in pieces."""
+FEWEST_ROWS, ENOUGH_ROWS = 20, 100
+"""To tell from steps back by hours, and to tell in any other way."""
+BUSY_ROWS = 20_000
+"""A batch this large may cover only seconds of a live log, whose timeouts look like disorder."""
+_HOUR, _DAY = 3600, 86_400
+
+
+def in_time_order(
+    name: str, batches: Iterable[Records], is_pipe: bool = False
+) -> Iterator[Records]:
+    """The same batches, until one shows that the log is in no order. The rest is then sorted."""
+    batches = iter(batches)
+    for batch in batches:
+        if is_shuffled(batch) and not (is_pipe and _may_be_live(batch)):
+            try:
+                yield from _sorted_stream(chain([batch], batches))
+            except OSError as error:
+                raise InputError(
+                    f"{name}: sorting it by time needs room in {tempfile.gettempdir()} "
+                    f"({error.strerror}). Set TMPDIR to a larger disk."
+                ) from None
+            return
+        yield batch
+
+
+def is_shuffled(batch: Records) -> bool:
+    """Whether no sensor could have written these records in this order as they ended."""
+    if batch.schema.family != FAMILY or len(batch) < FEWEST_ROWS:
+        return False
+    starts, ends = start_and_end(batch.table)
+    # A step back that a long connection explains is none, as a log may be in order of start.
+    back = np.fmin(starts[:-1] - starts[1:], ends[:-1] - ends[1:])
+    if (share := np.mean(back > 0)) < 0.1:
+        return False
+    if np.mean(back > 2 * _HOUR) >= 0.1 or np.mean(back > 1.5 * LATEST_LOGGING) >= 0.25:
+        return True
+    if len(batch) < ENOUGH_ROWS or share < 0.3:
+        return False
+    # Among n shuffled times, about ln n are the latest so far. A live log has far more.
+    fronts = sum(np.sum(part == np.fmax.accumulate(part)) for part in np.array_split(ends, 4))
+    is_long = np.ptp(np.nanquantile(ends, [0.1, 0.9])) > 1.5 * LATEST_LOGGING
+    is_telling = is_long or len(batch) < BUSY_ROWS or share > 0.7
+    return bool(is_telling and fronts <= 8 * np.log(len(batch) / 4))
+
+
+def sorted_by_end(records: Records) -> Records:
+    return records.take(np.argsort(start_and_end(records.table)[1], kind="stable"))
+
+
+def _may_be_live(batch: Records) -> bool:
+    """Sorting would wait for the end of a pipe that may have none."""
+    return bool(np.nanmax(start_and_end(batch.table)[1]) > time.time() - _DAY)
+
+
+def _sorted_stream(batches: Iterator[Records]) -> Iterator[Records]:
+    held: list[Records] = []
+    runs: list[Iterable[Records]] = []
+    with ExitStack() as stack:
+        for batch in batches:
+            if sum(map(len, held)) >= SORTED_ROWS:
+                file = stack.enter_context(tempfile.TemporaryFile())
+                runs.append(_set_aside(sorted_by_end(join_batches(held)), file))
+                held = []
+            held.append(batch)
+        last = join_batches(held)
+        runs.append([sorted_by_end(last) if len(last) else last])
+        yield from merge_by_time(runs, all_at_once=True)
+
+
+def _set_aside(records: Records, file: IO[bytes]) -> Iterator[Records]:
+    """Write the records now, and read them again a piece at a time."""
+    frame = records.table.with_columns(_meta=records.meta.to_struct())
+    sizes = [
+        file.write(piece.write_ipc(None, compression="lz4").getvalue())
+        for piece in frame.iter_slices(PIECE_ROWS)
+    ]
+    file.seek(0)
+    schema, notes = records.schema, records.take([])
+    pieces = (pl.read_ipc(file.read(size)) for size in sizes)
+    read = (Records(part.drop("_meta"), schema, part["_meta"].struct.unnest()) for part in pieces)
+    return chain([notes], read)
