@@ -94,10 +94,11 @@ def test_a_formula_in_a_log_stays_text(tmp_path, flowsieve):
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_a_cut_capture_leaves_the_old_output_whole(capture, suffix, flowsieve):
+    flowsieve("extract", capture, "-o", out := capture.with_suffix(suffix))
+    old = out.read_bytes()
     capture.write_bytes(capture.read_bytes()[:-3])
-    (out := capture.with_suffix(suffix)).write_text("old")
     done = flowsieve("extract", capture, "-o", out)
-    assert (done.status, out.read_text()) == (2, "old")
+    assert (done.status, out.read_bytes()) == (2, old)
     assert "cut short" in done.err
     assert {*capture.parent.iterdir()} == {capture, out}
 

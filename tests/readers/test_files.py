@@ -22,7 +22,17 @@ from flowsieve.readers.sources import entries_at
 from flowsieve.records.records import join_batches
 from tests.features.windows.test_stream import connections
 
-FIELDS = "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto duration conn_state".split()
+FIELDS = [
+    "ts",
+    "uid",
+    "id.orig_h",
+    "id.orig_p",
+    "id.resp_h",
+    "id.resp_p",
+    "proto",
+    "duration",
+    "conn_state",
+]
 START = 1_700_000_000
 
 
@@ -269,6 +279,12 @@ def test_long_lines_are_replaced_however_blocks_cut_them(tmp_path, block, end):
     with entries_at(path) as entry:
         lines = b"".join(whole_lines(entry.open(block))).splitlines()
     assert lines == [b"a", TOO_LONG, TOO_LONG, b"b", TOO_LONG]
+
+
+def test_a_log_that_is_given_twice_has_the_same_windows_each_time(tmp_path):
+    (path,) = written(tmp_path, [rows_of([1, 2, 3, 4, 5, 6, 7])])
+    table = add_windows(fs.read([path, path])).table
+    assert table["pair_count_10m"].to_list() == [1, 1, 1, 2, 2, 2, 3] * 2
 
 
 def test_copies_are_read_once(tmp_path):

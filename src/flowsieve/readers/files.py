@@ -1,7 +1,9 @@
 """Paths to batches: choosing among files, joining small ones and merging logs by time."""
 
+import math
 import os
 from bisect import bisect
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -46,7 +48,7 @@ def read_paths(paths: Sequence[str | os.PathLike[str]], checks: InputChecks) -> 
                 glances += chosen
             else:
                 raise _no_records(path, entries)
-        glances = _once_each(glances) if len(found) > 1 else glances
+        glances = _once_each(glances, set(map(id, by_name))) if len(found) > 1 else glances
         entries = [e for each in found for e in ([each] if isinstance(each, Entry) else each)]
         counts = _passed_over(entries, glances)
         for batch in reader.all_of(glances):
@@ -74,7 +76,7 @@ class _Reader:
             if (format := group[0].format) and format.read_many:
                 yield from self._many(format, [glance.entry for glance in group])
             elif group[0].kind in _MERGED:
-                yield from self._merged(group)
+                yield from chain.from_iterable(map(self._merged, _rounds(group)))
             else:
                 for _, alike in groupby(group, lambda glance: glance.layout):
                     for bundle in _bundles(alike):
@@ -143,16 +145,25 @@ def _bundles(glances: Iterable[Glance]) -> list[list[Glance]]:
     return bundles
 
 
-def _once_each(glances: list[Glance]) -> list[Glance]:
-    """A log that is named twice, or also through its folder, would count twice in the windows."""
+def _rounds(glances: list[Glance]) -> list[list[Glance]]:
+    """A log that is given again comes after the others, as merging would double its windows."""
+    rounds: dict[int, list[Glance]] = defaultdict(list)
+    seen: Counter[int] = Counter()
+    for glance in glances:
+        rounds[seen[glance.fingerprint]].append(glance)
+        seen[glance.fingerprint] += glance.start > -math.inf
+    return list(rounds.values())
 
-    def identity(at: int, glance: Glance) -> object:
-        return glance.entry.identity if glance.kind in _MERGED and glance.entry.identity else at
 
-    unique: dict[object, Glance] = {}
-    for at, glance in enumerate(glances):
-        unique.setdefault(identity(at, glance), glance)
-    return list(unique.values())
+def _once_each(glances: list[Glance], named: set[int]) -> list[Glance]:
+    """Leave out the files of a folder that were also `named`, or reached through another."""
+    seen = {glance.entry.identity for glance in glances if id(glance) in named}
+    unique = []
+    for glance in glances:
+        if id(glance) in named or glance.entry.identity not in seen:
+            unique.append(glance)
+            seen.add(glance.entry.identity)
+    return unique
 
 
 def _passed_over(entries: list[Entry], glances: list[Glance]) -> dict[str, int]:

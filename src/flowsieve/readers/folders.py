@@ -69,6 +69,8 @@ class Glance:
     """All of such a file, while `KEPT_BYTES` last."""
     tabs: int = 0
     """In its first line that is no comment."""
+    fingerprint: int = 0
+    """Equal for copies."""
     start: float = -math.inf
     """When its connections begin, if that is known."""
 
@@ -137,6 +139,7 @@ def glance_at(entries: Iterable[Entry], options: ReadOptions) -> list[Glance]:
             glance.size = len(content)
             if (room := room - len(content)) > 0:
                 glance.text = text
+        glance.fingerprint = hash((entry.size, content[:1024]))
         glances.append(glance)
     for layout, alike in undated.items():
         for first in range(0, len(alike), _FILES_AT_ONCE):

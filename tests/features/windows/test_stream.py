@@ -270,7 +270,7 @@ def test_a_clock_stuck_in_the_future_recovers():
 
 def test_rotated_files_share_history_and_unrelated_ones_do_not():
     first = connections([1e6, 1e6 + 1, 1e6 + 2], file="a")
-    for start, expected in ((1e6 + 3, 4), (1e6 + 1.5, 4), (5e5, 1), (2e6, 1)):
+    for start, expected in ((1e6 + 3, 4), (1e6 + 1.5, 4), (1e6, 1), (5e5, 1), (2e6, 1)):
         assert counts(join_batches([first, connections([start], file="b")]))[-1] == expected
 
 

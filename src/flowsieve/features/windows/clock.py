@@ -126,7 +126,9 @@ def _advance(
         late = late + 1 if end < now - LEAP else 0
         very_late = very_late + 1 if end < now - FAR_BEHIND else 0
         # A file whose first records are all behind is from another time or another sensor.
-        if very_late == BEHIND_RUN or very_late == rows[new] == 1 or late == rows[new] == FEW_ROWS:
+        is_earlier_file = very_late == rows[new] == 1 or late == rows[new] == FEW_ROWS
+        is_same_file = rows[new] == 1 and end == began < now
+        if very_late == BEHIND_RUN or is_earlier_file or is_same_file:
             stamps[at - _KEPT : at] = now = settled = -np.inf
             undone, late, very_late = RESTART, 0, 0
         since_leap += 1
