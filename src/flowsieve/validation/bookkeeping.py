@@ -165,8 +165,9 @@ def is_address(ordered: np.ndarray, distinct: np.ndarray) -> bool:
 
 def _has_long_tail(ordered: np.ndarray) -> bool:
     """A tail that thins out to its very end, as a capture that ends quietly does not."""
-    near, far, last = quantiles(ordered, 0.95, 0.99, 1)
-    return has_tail(ordered) and last - far > (far - near) / 2
+    shares = (0.8, 0.95, 0.99, 1)
+    gaps = np.diff(quantiles(ordered, *shares)) / np.diff(shares)
+    return has_tail(ordered) and bool((gaps[1:] > 2 * gaps[:-1]).all())
 
 
 def _moves(steps: np.ndarray) -> tuple[int, int]:

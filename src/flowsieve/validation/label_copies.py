@@ -53,7 +53,7 @@ def codes_of(values: pl.Series) -> np.ndarray:
 def names_the_label(text: pl.Series, sample: LabelSample) -> bool:
     """Text whose every value belongs to one class, unless it is the network's own vocabulary."""
     codes = codes_of(text)
-    if _purity(codes, sample.is_attack) < PURE_NAMES and not _marks_attacks(codes, sample):
+    if _purity(codes, sample.is_attack) < PURE_NAMES and not _marks_attacks(codes, sample, 0):
         return False
     words = text.drop_nulls().unique()
     return sum(bool(_NETWORK_WORD.fullmatch(word)) for word in words) < 0.75 * len(words)
@@ -69,7 +69,8 @@ def encodes_the_label(values: np.ndarray, sample: LabelSample) -> bool:
         return False
     codes, known = np.searchsorted(distinct, values), distinct[~np.isnan(distinct)]
     if _purity(codes, is_attack) < PURE_CODES:
-        return is_whole(known) and _marks_attacks(codes, sample)
+        # A count of rare events, such as wrong fragments, is zero on most attacks too.
+        return is_whole(known) and _marks_attacks(codes, sample, 0 if is_missing[0] else 0.25)
     normal, attack = (np.unique(codes[side]) for side in (~is_attack, is_attack))
     if len(normal) == len(attack) == 1:
         return True
@@ -132,14 +133,17 @@ def _purity(codes: np.ndarray, is_attack: np.ndarray) -> float:
     return float(np.mean(recalls))
 
 
-def _marks_attacks(codes: np.ndarray, sample: LabelSample) -> bool:
-    """One value on all normal rows, and others that each belong to one of several attacks."""
+def _marks_attacks(codes: np.ndarray, sample: LabelSample, least: float) -> bool:
+    """One value on all normal rows, and others that each belong to one of several attacks.
+
+    Those must be on a share of `least` of the attack rows.
+    """
     blank = codes[0]
     if (codes[~sample.is_attack] != blank).any():
         return False
     marked = codes != blank
     kinds = np.unique(sample.kinds[marked])
-    if len(kinds) < 2 or marked.sum() < sample.is_attack.sum() / 10:
+    if len(kinds) < 2 or marked.sum() < least * sample.is_attack.sum():
         return False
     is_complete = marked.sum() >= PURE_NAMES * np.isin(sample.kinds, kinds).sum()
     return is_complete and _kind_share(codes[marked], sample.kinds[marked]) >= PURE_NAMES
