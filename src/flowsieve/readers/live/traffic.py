@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from flowsieve.readers.contract import Format, LineParser, ReadOptions, Source
-from flowsieve.readers.folders import _is_packed_copy
+from flowsieve.readers.file_names import without_copies
 from flowsieve.readers.sources import Entry
 from flowsieve.readers.traffic_batches import TrafficFormat, TrafficParser, as_traffic
 from flowsieve.readers.traffic_files import _describe, check_family
@@ -21,8 +21,8 @@ class TrafficReader:
         self.options = replace(options, strict_labels=False, since=None, until=None)
 
     def choose(self, entries: list[Entry], changed: list[Entry]) -> list[Entry]:
-        by_name = {entry.name: entry for entry in entries}
-        return [e for e in changed if not _is_packed_copy(e, by_name) and self._has_traffic(e)]
+        originals = {entry.name for entry in without_copies(entries)}
+        return [e for e in changed if e.name in originals and self._has_traffic(e)]
 
     def parser(self, format: Format, name: str, head: bytes) -> "_Parser":
         assert format.parser
