@@ -15,6 +15,8 @@ from flowsieve.validation.splits import Splitter
 
 UNKNOWN = "unknown"
 UNLABELLED = -1
+BLOCK_ROWS = 131_072
+"""Rows scored at a time: this bounds the memory of one-hot columns and distances."""
 
 Findings = dict[str, Any]
 """What a method found, as JSON values by name. `views.findings` makes tables and charts of them."""
@@ -94,13 +96,12 @@ class Model(ABC):
         """How much each feature raised each row's score, if the model has a quick way to tell."""
         return None
 
-    def ignoring_shortfall(self, features: np.ndarray) -> "Model":
-        """The model for rows in which these features are lower bounds, as in filling windows."""
-        return self
+    def margins(self, matrix: np.ndarray) -> np.ndarray:
+        """The scores alone, for a model that can save the work of naming attacks."""
+        return self.score(matrix).score
 
 
-def score_in_blocks(model: Model, matrix: np.ndarray, block: int = 131_072) -> Decision:
-    """Score `block` rows at a time, to bound the memory of one-hot columns and distances."""
+def score_in_blocks(model: Model, matrix: np.ndarray, block: int = BLOCK_ROWS) -> Decision:
     parts = [model.score(matrix[start : start + block]) for start in range(0, len(matrix), block)]
     scores, classes = zip(*((part.score, part.attack_class) for part in parts), strict=True)
     return Decision(np.concatenate(scores), np.concatenate(classes))

@@ -14,6 +14,7 @@ from flowsieve.methods.contract import Findings, TrainingSet
 from flowsieve.records.errors import InputError
 
 MAX_FILE_BYTES = 2**20
+"""Room for thousands of rules, and a quick refusal for a log given by mistake."""
 OTHER = "(other)"
 """Stands for every value of a category that has no code of its own."""
 

@@ -33,7 +33,7 @@ class Settings(SvmSettings):
 
 @dataclass(frozen=True)
 class RulesThenSvm(Model):
-    """Rules score beyond ±1, the surer the farther; the SVM's margin is squeezed between."""
+    """A rule scores from 1 to 2 or from −1 to −2 by its precision; the SVM from −1 to 1."""
 
     rules: list[Rule]
     sureness: np.ndarray

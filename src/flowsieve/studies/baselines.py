@@ -23,7 +23,7 @@ from flowsieve.records.errors import InputError
 from flowsieve.runtime.threads import thread_count
 
 TUNING_ROWS = 8_000
-"""Enough to tell grid points apart, and few enough that the whole grid costs about one full fit."""
+"""A sample keeps the cost of a grid the same however large the training file is."""
 PYOD = "pyod-"
 
 

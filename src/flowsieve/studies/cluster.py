@@ -10,6 +10,7 @@ from joblib import parallel_config
 from flowsieve.records.errors import InputError
 
 CONNECT_SECONDS = 5
+"""A scheduler that is up answers at once, so a wrong address is told quickly."""
 
 
 @contextmanager

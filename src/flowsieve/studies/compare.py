@@ -33,7 +33,7 @@ from flowsieve.validation.splits import Splitter
 LEAVE_OUT_DEFAULT = ("auto", "boosted-trees")
 """Leaving out attacks costs a fit for each kind, so by default few candidates run."""
 WARM_UP_ROWS = 300
-"""Enough to reach every kernel that a full fit would have to load."""
+"""Enough for a fit to load its kernels, and too few to take noticeable time."""
 
 _warmed_up: set[str] = set()
 

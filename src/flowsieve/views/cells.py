@@ -12,9 +12,11 @@ MOST_COLUMNS = 25
 MOST_CELLS = 2_500
 MOST_DETAILS = 10
 LONGEST_TEXT = 600
+"""These four bound a table's size, however wide or wordy the user's file is."""
 PROSE = 36
 """Text longer than this may wrap."""
 NARROWEST_PROSE = 28
+"""Wrapped any narrower, it is hard to read."""
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,21 @@
 """Filling the HTML templates, with all text escaped."""
 
+from functools import partial
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from flowsieve.views.cells import shortened
-from flowsieve.views.layout import arrange
 from flowsieve.views.text import printable
 
 LONGEST_PARAGRAPH = 2_000
 """A warning can quote the user's text, which has no bound of its own."""
 
 
-def render(template: str, **values: Any) -> str:
-    environment = Environment(
+def environment(**filters: Any) -> Environment:
+    """Every value is escaped, and its control characters are spelled out."""
+    templates = Environment(
         loader=PackageLoader("flowsieve.views"),
         autoescape=True,
         undefined=StrictUndefined,
@@ -22,7 +23,15 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
     )
-    environment.filters.update(
-        arrange=arrange, shortened=lambda text: shortened(text, LONGEST_PARAGRAPH)
+    templates.filters.update(filters)
+    return templates
+
+
+def render(template: str, **values: Any) -> str:
+    # Imported here, so that pages which draw no chart never load Matplotlib.
+    from flowsieve.views.layout import arrange
+
+    templates = environment(
+        arrange=arrange, shortened=partial(shortened, longest=LONGEST_PARAGRAPH)
     )
-    return environment.get_template(template).render(**values)
+    return templates.get_template(template).render(**values)

@@ -20,6 +20,7 @@ MOST_HEAT_COLUMNS = 20
 MOST_POINTS = 2_000
 MOST_SERIES = 21
 LONGEST_LABEL = 32
+"""Past these limits a chart is no longer legible, and its file keeps growing."""
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 GREY = "#c5cad3"

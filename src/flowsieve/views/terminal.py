@@ -17,9 +17,13 @@ from flowsieve.views.cells import Cells, Column
 from flowsieve.views.text import printable
 
 MOST_ROWS = 60
+"""About a tall window. A report shows more, and the JSON output all."""
 BAR_WIDTH = 20
 PIPED_WIDTH = 200
+"""Wide enough that a row piped to another program stays on one line."""
 GAP = 2
+PROGRESS_SECONDS = 2
+"""Between lines of progress in a log, which a spinner would flood."""
 
 
 class _Console(Console):
@@ -118,7 +122,7 @@ def _bars(exhibit: Exhibit, width: int) -> list[str]:
 
 @contextmanager
 def showing_progress() -> Iterator[None]:
-    """A spinner in a terminal; elsewhere plain lines, at most one every two seconds."""
+    """A spinner in a terminal; elsewhere an occasional plain line."""
     console = make_console(stderr=True)
     if console.is_terminal:
         with (
@@ -131,7 +135,7 @@ def showing_progress() -> Iterator[None]:
 
     def log(step: str) -> None:
         nonlocal last_said, last_step
-        if time.monotonic() - last_said >= 2 and step != last_step:
+        if time.monotonic() - last_said >= PROGRESS_SECONDS and step != last_step:
             last_said, last_step = time.monotonic(), step
             say(f"{step}…")
 
