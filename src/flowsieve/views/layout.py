@@ -64,8 +64,9 @@ class Card:
 
 
 def arrange(exhibits: Iterable[Exhibit]) -> list[list[Card]]:
-    """Bands down the page: a wide card alone, or a run of narrow ones for the browser to balance."""
+    """Bands down the page: one wide card, or a run of narrow ones for the browser to balance."""
     bands: list[list[Card]] = []
-    for wide, cards in groupby(map(Card, exhibits), lambda card: card.wide):
-        bands += [[card] for card in cards] if wide else [list(cards)]
+    for wide, run in groupby(map(Card, exhibits), lambda card: card.wide):
+        cards = list(run)
+        bands += [[card] for card in cards] if wide else [cards]
     return bands
