@@ -19,7 +19,7 @@ from tests.captures import client_hello, dns
 
 def _nfdump_csv(path):
     times = pl.col("ts", "te").str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False)
-    return pl.read_csv(path).with_columns(times)["ipkt"]
+    return pl.read_csv(path, comment_prefix="flows").with_columns(times)["ipkt"]
 
 
 def _nfdump_json(path):

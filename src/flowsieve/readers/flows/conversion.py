@@ -90,6 +90,8 @@ def to_flows(
 
 def _checked(records: pl.DataFrame) -> pl.DataFrame:
     """Each column in its type, with a "fault" for each row that has an impossible value."""
+    unset = (values.name for values in records if values.null_count() == len(values) > 0)
+    records = records.drop(name for name in unset if name in _CONVERTERS and name not in REQUIRED)
     converted = [
         _CONVERTERS[name][0](records[name]).alias(name) for name in _CONVERTERS if name in records
     ]
@@ -105,12 +107,24 @@ def _checked(records: pl.DataFrame) -> pl.DataFrame:
 
 
 def _times(values: pl.Series) -> pl.Series:
-    if values.dtype.is_integer():
-        values = values.cast(pl.Float64)
-    is_text = values.dtype == pl.String
-    times = parse_times(values, is_day_first(values.head(_SAMPLE)) if is_text else None)
+    if values.dtype != pl.String:
+        times = parse_times(values.cast(pl.Float64) if values.dtype.is_integer() else values)
+    elif (moments := _nfdump_times(values)) is not None:
+        times = parse_times(moments)
+    else:
+        times = parse_times(values, is_day_first(values.head(_SAMPLE)))
     is_wild = ~times.is_between(0, _LATEST_TIME).fill_null(True)
     return times.set(is_wild, None) if is_wild.any() else times
+
+
+def _nfdump_times(text: pl.Series) -> pl.Series | None:
+    """Polars reads a fixed width several times faster. None unless all are spelled like that."""
+    found = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])[\d:]{8}(\.\d{3})?", str(text.first()))
+    if not found:
+        return None
+    form = f"%Y-%m-%d{found[1]}%H:%M:%S{'.%3f' if found[2] else ''}"
+    moments = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return moments if moments.null_count() == text.null_count() else None
 
 
 def _numbers(values: pl.Series) -> pl.Series:
@@ -235,10 +249,15 @@ def _both_ways(flows: pl.DataFrame) -> pl.DataFrame:
 
 def _completed(flows: pl.DataFrame) -> pl.DataFrame:
     """Fill in what the layout left out, and what follows from the flags and the protocol."""
-    flows = flows.select(
-        (pl.col(name) if name in flows else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in FLOWS.items()
-    ).with_columns(pl.col(name).fill_null(value) for name, value in _DEFAULTS.items())
+
+    def filled(name: str) -> pl.Expr:
+        default = pl.lit(_DEFAULTS.get(name), FLOWS[name])
+        if name not in flows:
+            return default
+        values = pl.col(name).cast(FLOWS[name])
+        return values.fill_null(default) if name in _DEFAULTS else values
+
+    flows = flows.select(filled(name).alias(name) for name in FLOWS)
     protocol, kind = pl.col("protocol"), pl.col("source port")
     flags = pl.col("flags") * (protocol == TCP)
     began = (

@@ -6,7 +6,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 
+import numpy as np
 import polars as pl
 from polars.exceptions import PanicException, PolarsError
 
@@ -68,9 +70,13 @@ def layout_of(names: list[str], layouts: Sequence[Layout]) -> Layout | None:
 
 def _read_text(header: _Header, source: Source) -> Iterator[pl.DataFrame]:
     done, preamble = 0, header.preamble
-    for chunk in whole_lines(source):
+    for chunk in chain.from_iterable(map(_footer_apart, whole_lines(source))):
         while preamble and chunk:
             chunk, preamble, done = chunk[chunk.index(b"\n") + 1 :], preamble - 1, done + 1
+        if chunk and (flows := _split_clean(header, source.name, chunk)) is not None:
+            yield flows.with_columns(line=np.arange(done + 1, done + flows.height + 1))
+            done += flows.height
+            continue
         while chunk:
             records, later, chunk = _up_to_next_header(chunk, header)
             lines = count_byte(records, "\n")
@@ -80,6 +86,39 @@ def _read_text(header: _Header, source: Source) -> Iterator[pl.DataFrame]:
                 )
                 yield flows.with_columns(pl.col("line") + done)
             header, done = later or header, done + lines + (later is not None)
+
+
+def _footer_apart(chunk: bytes) -> tuple[bytes, ...]:
+    """So that the records above it can go the quick way."""
+    start = chunk.rfind(b"\nSummary", -_LONGEST_HEADER) + 1
+    return (chunk[:start], chunk[start:]) if start else (chunk,)
+
+
+def _split_clean(header: _Header, file: str, chunk: bytes) -> pl.DataFrame | None:
+    """The quick way, which parses only the wanted fields. None unless every line is a record."""
+    if b'"' in chunk:
+        return None
+    width = len(header.names)
+    places, dtypes = _plan(header.layout, file, chunk, header.separator, header.names)
+    wanted = sorted({width - 1, *(place for place, dtype in enumerate(dtypes) if dtype)})
+    try:
+        cells = pl.read_csv(
+            chunk,
+            has_header=False,
+            separator=header.separator,
+            quote_char=None,
+            schema={str(place): dtype or pl.String for place, dtype in enumerate(dtypes)},
+            columns=wanted,
+            null_values={str(place): "-" for place in wanted[:-1]},
+        )
+    except PolarsError:
+        return None
+    # With no line short of its last field, the count shows that none has too many.
+    if cells[str(width - 1)].has_nulls():
+        return None
+    if count_byte(chunk, header.separator) != cells.height * (width - 1):
+        return None
+    return first_values(cells, places)
 
 
 def _up_to_next_header(chunk: bytes, header: _Header) -> tuple[bytes, _Header | None, bytes]:
@@ -113,18 +152,25 @@ def split_records(
     layout: Layout, file: str, chunk: bytes, separator: str, names: list[str]
 ) -> pl.DataFrame:
     """Whole lines as a frame for `FlowLog.read`, with lines counted from 1."""
-    fields = layout.find_fields(file, names)
-    places = {column: [names.index(name) for name in found] for column, found in fields.items()}
-    dtypes: list[type[pl.DataType] | None] = [None] * len(names)
+    places, dtypes = _plan(layout, file, chunk, separator, names)
+    split = split_lines(chunk, separator, dtypes)
+    flows = first_values(split.cells, places).with_columns(line=split.offsets + 1)
+    return with_faults(flows, split.damaged.select(line=pl.col("offset") + 1, fault="reason"))
+
+
+def _plan(
+    layout: Layout, file: str, chunk: bytes, separator: str, names: list[str]
+) -> tuple[dict[str, list[str]], list[type[pl.DataType] | None]]:
+    """The places, as text, that fill each column; and each field's type, or None if unwanted."""
     first = chunk[: chunk.index(b"\n")].split(separator.encode())
-    for column, found in places.items():
-        for place in found:
+    places: dict[str, list[str]] = {}
+    dtypes: list[type[pl.DataType] | None] = [None] * len(names)
+    for column, found in layout.find_fields(file, names).items():
+        for place in map(names.index, found):
+            places.setdefault(column, []).append(str(place))
             is_time = column in ("start", "end") and b"".join(first[place : place + 1]).isdigit()
             dtypes[place] = pl.Int64 if is_time or column in _NUMBERS else pl.String
-    split = split_lines(chunk, separator, dtypes)
-    spelled = {column: list(map(str, found)) for column, found in places.items()}
-    flows = first_values(split.cells, spelled).with_columns(line=split.offsets + 1)
-    return with_faults(flows, split.damaged.select(line=pl.col("offset") + 1, fault="reason"))
+    return places, dtypes
 
 
 def first_values(frame: pl.DataFrame, fields: dict[str, list[str]]) -> pl.DataFrame:

@@ -5,6 +5,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,13 @@ import polars as pl
 from flowsieve.readers.contract import Source
 from flowsieve.readers.flows.delimited import first_values, with_faults
 from flowsieve.readers.flows.layout import REQUIRED, FlowLog, Layout, field_key
-from flowsieve.readers.lines import count_byte, find_bytes, whole_lines
+from flowsieve.readers.lines import find_bytes, whole_lines
 from flowsieve.readers.sensors.json_lines import read_objects
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_FLOW_RECORD_BYTES
 
 _SAMPLE_OBJECTS = 50
+_TYPES = {int: pl.Int64, float: pl.Float64}
 _BETWEEN_OBJECTS = np.isin(np.arange(256), list(b" \t\r\n,[]\x1a"))
 _MAY_BE_ABSENT = ("source port", "destination port")
 """An object has no key for them where the protocol has no ports."""
@@ -81,22 +83,18 @@ def json_frames(layout: Layout, source: Source) -> Iterator[pl.DataFrame]:
         inside = keys
         for parent in parents:
             inside = inside.setdefault(parent, {})
-        inside[last] = pl.Float64 if type(sample.get(path)) in (int, float) else pl.String
-    for chunk, lines in _lines(source) if _is_lines(head) else _objects(source):
+        inside[last] = _TYPES.get(type(sample.get(path)), pl.String)
+    done = 0
+    chunks = zip(whole_lines(source), repeat(None)) if _is_lines(head) else _objects(source)
+    for chunk, given in chunks:
         found = read_objects(chunk, keys)
+        lines = np.arange(done + 1, done + found.count + 1) if given is None else given
+        done += found.count
         faults = pl.DataFrame(
             {"line": lines[list(found.damaged)], "fault": list(found.damaged.values())}
         )
         flows = first_values(found.frame, fields).with_columns(line=lines[found.offsets])
         yield with_faults(flows, faults)
-
-
-def _lines(source: Source) -> Iterator[tuple[bytes, np.ndarray]]:
-    done = 0
-    for chunk in whole_lines(source):
-        count = count_byte(chunk, "\n")
-        yield chunk, np.arange(done + 1, done + count + 1)
-        done += count
 
 
 def _objects(source: Source) -> Iterator[tuple[bytes, np.ndarray]]:

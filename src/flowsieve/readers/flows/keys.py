@@ -32,17 +32,17 @@ def differs(values: np.ndarray) -> np.ndarray:
 
 def sorted_flows(flows: pl.DataFrame) -> pl.DataFrame:
     """By key and then by start, with inbound flows addressed to the host behind any NAT."""
-    flows = flows[_order(flows)]
+    flows = _sorted(flows)
     places, hosts = _behind_nat(flows)
     if not len(places):
         return flows
     inbound = with_keys(flows[places].with_columns(destination=hosts, translated=True))
     changed = ("destination", "key", "side", "translated")
     flows = flows.with_columns(flows[name].scatter(places, inbound[name]) for name in changed)
-    return flows[_order(flows)]
+    return _sorted(flows)
 
 
-def _order(flows: pl.DataFrame) -> np.ndarray:
+def _sorted(flows: pl.DataFrame) -> pl.DataFrame:
     """Ties stay in the order in which they stand."""
     by_time = np.argsort(flows["start"].to_numpy(), kind="stable")
     keys = flows["key"].to_numpy()[by_time]
@@ -53,7 +53,9 @@ def _order(flows: pl.DataFrame) -> np.ndarray:
     order = (packed & low).astype(np.int64)
     if ((ordered := keys[order])[1:] < ordered[:-1]).any():
         order = order[np.argsort(ordered, kind="stable")]
-    return by_time[order]
+    places = pl.Series(by_time[order], dtype=pl.UInt32)
+    filled = [values.name for values in flows if values.null_count() < len(values)]
+    return flows.with_columns(flows.select(filled).rechunk()[places])
 
 
 def _behind_nat(flows: pl.DataFrame) -> tuple[np.ndarray, pl.Series]:
