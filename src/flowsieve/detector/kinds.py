@@ -30,7 +30,7 @@ _DECLARED = {
     "feature": ("features.encoding.Feature", "name meaning unit levels logged low span median"),
     "ngrams": ("features.ngrams.NGrams", "source grams runs owners"),
 
-    "auto": ("methods.auto.AutoModel", "profile tail known unknown_class"),
+    "auto": ("methods.auto.AutoModel", "profile tail known unknown_class additive"),
     "known-attacks": ("methods.auto.KnownAttacks", "trees tail namer named"),
     "boosted-trees": ("learn.classifiers.boosting.BoostedTrees",
         "parents features lows highs values outputs gains"),

@@ -38,6 +38,8 @@ def from_format_1(build: Build, kind: str, state: State) -> Any:
         return build("detector", _detector(build, state))
     if kind in ("AutoModel", "KnownAttacks"):
         state["tail"] = state.pop("rarity")
+    if kind == "AutoModel":
+        state["additive"] = False
     return build(_KINDS_OF_FORMAT_1[kind], state)
 
 

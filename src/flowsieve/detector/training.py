@@ -127,7 +127,7 @@ def _fit(
     is_normal = ~records.is_attack
     held = np.zeros(len(records), bool)
     if budget is not None and not method.cross_fitted:
-        held = _held_out(records, seed)
+        held = held_out_normal(records, seed)
     rows = TrainingSet.of(records.take(~held) if held.any() else records, classes == "category")
     fitted = method.fit(rows, settings, seed)
 
@@ -227,7 +227,7 @@ def _usable_rows(sample: Sample, name: str, method: Method) -> tuple[Records, li
     return records, notes
 
 
-def _held_out(records: Records, seed: int) -> np.ndarray:
+def held_out_normal(records: Records, seed: int) -> np.ndarray:
     """A mask of the normal records to set the threshold on. All attacks go to the fit."""
     held, is_normal = np.zeros(len(records), bool), ~records.is_attack
     held[Splitter.of(records).holdout(HELD_OUT_SHARE, seed)[1]] = True

@@ -1,34 +1,44 @@
-"""The default detector: boosted trees for known attacks, a profile of normal traffic for new ones.
+"""The default detector: boosted trees for attacks, and a profile of normal traffic for novelty.
 
-Each part's score becomes a rarity among normal rows that it was not fitted on. The rarer one
-counts in full, and the other adds a little.
+Each part's score becomes a level: -log10 of its tail probability among normal rows that the part
+was not fitted on. The score is the trees' level, plus the profile's wherever that is high.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from flowsieve.features.encoding import Encoding
 from flowsieve.learn.classifiers.boosting import BoostedTrees
 from flowsieve.learn.novelty.centres import Centres
-from flowsieve.learn.novelty.profile import fit_profile
+from flowsieve.learn.novelty.synthetic import synthetic_outliers
 from flowsieve.learn.novelty.tail import TailProbability
-from flowsieve.methods.contamination import find_suspects
+from flowsieve.methods.contamination import find_contamination
 from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
+from flowsieve.methods.normal_profile import fit_normal_profile, one_sided
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.runtime.progress import announce
+from flowsieve.validation.splits import Splitter
 
 ONE_IN_A_HUNDRED = 2.0
-"""The rarity that scores 0."""
-SECOND_OPINION, ITS_LIMIT = 0.3, 3.0
-SCALING_SHARE = 0.2
+"""The level that scores 0."""
+NOVELTY_FROM = 1.5
+"""The profile adds its level above this, so it reorders only the oddest 3% of normal rows."""
 NEAR = 3.0
 """Distances well below this are all alike."""
-COUNT_RISE = 2.0
-"""More connections, hosts or ports than usual count this many times as much as fewer."""
-NORMAL_ROWS, ROWS_PER_ATTACK = 100_000, 10_000
-"""The most that the trees are grown on."""
+FOLDS = 4
+"""For the scores of normal rows. More would take longer, and judge by shorter blocks of time."""
+ENOUGH_PER_FOLD = 5_000
+"""Normal rows. With so many, one fold sets the trees' scale, and its trees are the final ones."""
+MAX_SCORED_PER_FOLD = 25_000
+COMMON_COPIES = 20
+"""A row with more copies will come again, so they need not stay in one fold."""
+NORMAL_ROWS, ROWS_PER_ATTACK = 60_000, 10_000
+"""The most that the trees are grown on. It bounds the time."""
+OUTLIER_SHARE, OUTLIER_WEIGHT = 0.35, 0.05
+"""Synthetic outliers per normal row, and their weight: too light to outvote a labelled row."""
+NAMING_ROUNDS, NAMING_ROWS = 30, 5_000
+"""The trees that name attacks, and the most rows of each kind for them. They set no score."""
 
 
 @dataclass(frozen=True)
@@ -60,101 +70,136 @@ class AutoModel(Model):
     tail: TailProbability
     known: KnownAttacks | None
     unknown_class: int
+    additive: bool = True
+    """False in format 1, whose score is the higher level and three tenths of the lower."""
 
     def score(self, matrix: np.ndarray) -> Decision:
-        novelty = self.tail(_novelty(self.profile, matrix))
+        score, is_named = self._scores(matrix)
         attack_class = np.full(len(matrix), self.unknown_class)
+        if self.known is not None:
+            attack_class[is_named] = self.known.name(matrix[is_named])
+        return Decision(score, attack_class)
+
+    def margins(self, matrix: np.ndarray) -> np.ndarray:
+        return self._scores(matrix)[0]
+
+    def _scores(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Also which rows are like enough to known attacks to be given to the namer."""
+        novelty = self.tail(_novelty(self.profile, matrix))
         if self.known is None:
-            return Decision(novelty - ONE_IN_A_HUNDRED, attack_class)
+            return novelty - ONE_IN_A_HUNDRED, np.zeros(len(matrix), bool)
         odds = self.known.trees.scores(matrix)[:, 0]
         likeness = self.known.tail(odds)
-        recognised = np.flatnonzero((odds > 0) | (likeness > np.maximum(novelty, 1)))
-        attack_class[recognised] = self.known.name(matrix[recognised])
-        return Decision(_combined(novelty, likeness), attack_class)
-
-
-def _combined(novelty: np.ndarray, likeness: np.ndarray) -> np.ndarray:
-    lesser = np.minimum(np.minimum(novelty, likeness), ITS_LIMIT)
-    return np.maximum(novelty, likeness) + SECOND_OPINION * lesser - ONE_IN_A_HUNDRED
-
-
-def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
-    normal, attacks = np.flatnonzero(training.target <= 0), np.flatnonzero(training.target > 0)
-    if not len(normal):
-        raise InputError("Every record is labelled as an attack. Add some normal traffic.")
-    matrix, features = training.matrix, range(training.matrix.shape[1])
-    folds = [(normal[a], normal[b]) for a, b in training.splitter.take(normal).folds(4, seed)]
-    folds = [(a, b) for a, b in folds if len(a) and len(b)] or [(normal, normal)]
-    announce("Profiling normal traffic")
-    profile = _fit_profile(matrix[normal], training.encoding, seed)
-    novelty = np.concatenate(
-        [_novelty(_fit_profile(matrix[a], training.encoding, seed), matrix[b]) for a, b in folds]
-    )
-    tail = TailProbability.fit(novelty)
-    if not (settings.classifier and len(attacks)):
-        model = AutoModel(profile, tail, None, len(training.classes))
-        return Fitted(model, features, normal_scores=tail(novelty) - ONE_IN_A_HUNDRED)
-
-    announce("Learning the known attacks")
-
-    def grown(kept: np.ndarray) -> TrainingSet:
-        return training.take(_thinned(kept, attacks, training.splitter.strata, seed))
-
-    odds = np.concatenate([_fit_trees(grown(a), seed).scores(matrix[b])[:, 0] for a, b in folds])
-    known = _fit_known(grown(normal), odds, seed)
-    gains = {"features": training.encoding.names, "gains": known.trees.gains.tolist()}
-    return Fitted(
-        AutoModel(profile, tail, known, len(training.classes)),
-        features,
-        findings={"tree_gains": gains},
-        normal_scores=_combined(tail(novelty), known.tail(odds)),
-    )
-
-
-def _suspects(records: Records, settings: AutoSettings, seed: int) -> np.ndarray:
-    suspects, unlabelled = np.zeros(len(records), bool), ~records.is_labelled
-    if settings.set_aside:
-        suspects[unlabelled] = find_suspects(records.take(unlabelled), seed)
-    return suspects
-
-
-def _fit_profile(normal: np.ndarray, encoding: Encoding, seed: int) -> Centres:
-    rises = np.where([feature.unit == "count" for feature in encoding.features], COUNT_RISE, 1.0)
-    return fit_profile(normal, encoding.categorical, encoding.emphasis, rises, seed)
+        if self.additive:
+            return _combined(novelty, likeness), (odds > 0) | (likeness > 1)
+        score = np.maximum(novelty, likeness) + 0.3 * np.minimum(novelty, likeness).clip(max=3)
+        return score - ONE_IN_A_HUNDRED, (odds > 0) | (likeness > np.maximum(novelty, 1))
 
 
 def _novelty(profile: Centres, matrix: np.ndarray) -> np.ndarray:
     return np.log(profile.distance(matrix).astype(float) + NEAR)
 
 
-def _thinned(normal: np.ndarray, attacks: np.ndarray, kinds: np.ndarray, seed: int) -> np.ndarray:
-    shuffled = np.random.default_rng(seed).permutation
-    each_kind = (attacks[kinds[attacks] == kind] for kind in np.unique(kinds[attacks]))
-    kept = [shuffled(rows)[:ROWS_PER_ATTACK] for rows in each_kind]
-    return np.concatenate([shuffled(normal)[:NORMAL_ROWS], *kept])
+def _combined(novelty: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    return likeness + np.maximum(novelty - NOVELTY_FROM, 0) - ONE_IN_A_HUNDRED
 
 
-def _weights(training: TrainingSet) -> np.ndarray:
-    """A kind of attack counts by the square root of its rows, so floods do not drown the rest."""
-    attack, weights = training.target > 0, np.ones(len(training))
-    kinds = training.splitter.strata[attack]
-    shares = np.bincount(kinds)[kinds] ** -0.5
-    weights[attack] = shares / shares.mean()
-    return weights
+def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
+    normal, attacks = np.flatnonzero(training.target <= 0), np.flatnonzero(training.target > 0)
+    if not len(normal):
+        raise InputError("Every record is labelled as an attack. Add some normal traffic.")
+    matrix, encoding, unknown = training.matrix, training.encoding, len(training.classes)
+    features, folds = range(matrix.shape[1]), _folds(training.splitter, normal, seed)
+    supervised = settings.classifier and len(attacks) > 0
+    if one_fold := supervised and len(folds[-1][1]) >= ENOUGH_PER_FOLD:
+        folds = folds[-1:]
+
+    announce("Profiling normal traffic")
+    profile = fit_normal_profile(matrix[normal], encoding, seed)
+    novelty = np.concatenate(
+        [_novelty(fit_normal_profile(matrix[a], encoding, seed), matrix[b]) for a, b in folds]
+    )
+    tail = TailProbability.fit(novelty)
+    if not supervised:
+        model = AutoModel(profile, tail, None, unknown)
+        return Fitted(model, features, normal_scores=tail(novelty) - ONE_IN_A_HUNDRED)
+
+    announce("Learning the known attacks")
+    odds = []
+    for fitting, held in folds:
+        trees = _fit_trees(training, fitting, attacks, seed)
+        odds.append(trees.scores(matrix[held])[:, 0])
+    if not one_fold:
+        trees = _fit_trees(training, normal, attacks, seed)
+    namer, named = _fit_namer(training, normal, attacks, seed)
+    known = KnownAttacks(trees, TailProbability.fit(np.concatenate(odds)), namer, named)
+    return Fitted(
+        AutoModel(profile, tail, known, unknown),
+        features,
+        findings={"tree_gains": {"features": encoding.names, "gains": trees.gains.tolist()}},
+        normal_scores=_combined(tail(novelty), known.tail(np.concatenate(odds))),
+    )
 
 
-def _fit_trees(training: TrainingSet, seed: int) -> BoostedTrees:
-    attack, categorical = 1 * (training.target > 0), training.encoding.categorical
-    return BoostedTrees.fit(training.matrix, attack, _weights(training), categorical, seed)
+def _folds(splitter: Splitter, rows: np.ndarray, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Of `rows`, those to fit on and those to score, in blocks of time where there are times."""
+    part = splitter.take(rows)
+    is_common = np.bincount(part.bundles)[part.bundles] > COMMON_COPIES
+    bundles = np.where(is_common, part.bundles.max() + 1 + np.arange(len(rows)), part.bundles)
+    folds = Splitter(part.strata, bundles, part.times).folds(FOLDS, seed)
+    return [
+        (rows[fitting], _drawn(rows[held], MAX_SCORED_PER_FOLD, seed))
+        for fitting, held in folds
+        if len(fitting) and len(held)
+    ] or [(rows, rows)]
 
 
-def _fit_known(training: TrainingSet, normal_odds: np.ndarray, seed: int) -> KnownAttacks:
-    attacks = training.take(np.flatnonzero(training.target > 0))
-    named, classes = np.unique(attacks.target, return_inverse=True)
-    namer, categorical = None, training.encoding.categorical
-    if len(named) > 1:
-        namer = BoostedTrees.fit(attacks.matrix, classes, _weights(attacks), categorical, seed)
-    return KnownAttacks(_fit_trees(training, seed), TailProbability.fit(normal_odds), namer, named)
+def _drawn(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(rows)[:most]
+
+
+def _examples(
+    training: TrainingSet, normal: np.ndarray, attacks: np.ndarray, per_attack: int, seed: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A matrix, classes and weights, of normal rows, attacks and outliers of the unknown class."""
+    kinds, encoding = training.splitter.strata, training.encoding
+    drawn = [_drawn(attacks[kinds[attacks] == k], per_attack, seed) for k in np.unique(kinds[attacks])]
+    # A kind of attack counts by the square root of its rows, so that floods do not drown the rest.
+    shares = np.concatenate([np.full(len(each), len(each) ** -0.5) for each in drawn])
+    rows, count = np.concatenate([normal, *drawn]), 1 + int(OUTLIER_SHARE * len(normal))
+    outliers = synthetic_outliers(
+        training.matrix[normal], encoding.categorical, one_sided(encoding), count, seed
+    )
+    return (
+        np.concatenate([training.matrix[rows], outliers], dtype=np.float32),
+        np.r_[training.target[rows].clip(0), np.full(count, len(training.classes))],
+        np.r_[np.ones(len(normal)), shares / shares.mean(), np.full(count, OUTLIER_WEIGHT)],
+    )
+
+
+def _fit_trees(
+    training: TrainingSet, normal: np.ndarray, attacks: np.ndarray, seed: int
+) -> BoostedTrees:
+    normal = _drawn(normal, NORMAL_ROWS, seed)
+    matrix, classes, weights = _examples(training, normal, attacks, ROWS_PER_ATTACK, seed)
+    return BoostedTrees.fit(matrix, 1 * (classes > 0), weights, training.encoding.categorical, seed)
+
+
+def _fit_namer(
+    training: TrainingSet, normal: np.ndarray, attacks: np.ndarray, seed: int
+) -> tuple[BoostedTrees, np.ndarray]:
+    """Trees that tell the known classes from each other and from the outliers."""
+    normal = _drawn(normal, NAMING_ROWS, seed)
+    matrix, classes, weights = _examples(training, normal, attacks, NAMING_ROWS, seed)
+    kept = classes > 0
+    named, target = np.unique(classes[kept], return_inverse=True)
+    categorical = training.encoding.categorical
+    namer = BoostedTrees.fit(matrix[kept], target, weights[kept], categorical, seed, NAMING_ROUNDS)
+    return namer, named
+
+
+def _contamination(records: Records, settings: AutoSettings, seed: int) -> np.ndarray:
+    return find_contamination(records, seed) if settings.set_aside else np.zeros(len(records), bool)
 
 
 METHOD = Method(
@@ -163,5 +208,5 @@ METHOD = Method(
     needs_labels=False,
     false_alarms=0.01,
     cross_fitted=True,
-    contamination=_suspects,
+    contamination=_contamination,
 )

@@ -1,62 +1,125 @@
-"""Attacks hidden in unlabelled training traffic, which must not be learned as normal.
+"""The contamination filter: attacks among unlabelled records must not be learned as normal.
 
 Left in, they get centres of their own and push the threshold up. Rare normal traffic looks much
-the same, so rows are set aside only where many of them are alike and unlike the rest.
+the same, so rows are set aside only where many are alike and unlike the rest and, in a log of
+connections, also behave as attacks do.
 """
 
 import numpy as np
+import polars as pl
 
 from flowsieve.features.encoding import Encoding
-from flowsieve.learn.novelty.profile import base_spread, evenly_spread
+from flowsieve.learn.novelty.centres import Centres
+from flowsieve.learn.novelty.profile import base_scale, evenly_scaled
+from flowsieve.methods.normal_profile import one_sided
 from flowsieve.records import connections
 from flowsieve.records.records import Records
 
 LANDMARKS = 640
+"""Rows that stand for all: enough to hold a few of any group that matters."""
 LEAST_SHARE, LEAST_ROWS = 0.008, 5
-"""Fewer suspects than this cannot move the threshold far."""
+"""Fewer rows than this cannot move the threshold far."""
 MOST_REMOTE, MOST_BURST = 0.05, 0.3
 """The largest share of the rows that each rule sets aside."""
 MAINSTREAM, GROUP, FEW = 0.06, 0.01, 0.004
 """A row's distance to the mainstream is the radius that holds this share of all rows, and so on."""
 REMOTE, STRANGE = 65, 40
-"""Distances. A category that differs adds about 44."""
+"""From the mainstream, and from other times. A category that differs adds about 44."""
+REMOTE_IN_TABLE = 1.5
+"""A wide table's distances are longer, so there a remote row is also this many times as far as
+nine rows in ten."""
+TIGHT = 0.45
+"""The radius of a group is under this share of its distance to the mainstream."""
 NEAR_IN_ORDER, NEAR_IN_TIME = 0.08, 0.03
 """A row's own time reaches this share of all the rows, or of their span, to either side."""
+HAMMERING = 60
+"""Connections from one host to one port in 10 minutes: one every ten seconds."""
+SAME_ATTACK = 2.0
+"""A row is one of the labelled attacks within this many times the gap that 95% of those keep."""
+PRIVATE = r"^(10\.|192\.168\.|172\.(1[6-9]|2\d|3[01])\.|169\.254\.|127\.|f[cde])"
 
 
-def find_suspects(records: Records, seed: int) -> np.ndarray:
-    """A mask of the rows that form a remote group or a burst."""
+def find_contamination(records: Records, seed: int) -> np.ndarray:
+    """A mask of the unlabelled rows like labelled attacks, in a remote group or in a burst."""
+    encoding = Encoding.fit(records.table, records.schema.features)
+    matrix, found = encoding.matrix(records.table), np.zeros(len(records), bool)
+    unlabelled = ~records.is_labelled
+    if records.is_attack.any():
+        found[unlabelled] = _like_labelled_attacks(matrix, encoding, records, seed)
+    rest = ~found & ~records.is_attack
+    if rest.sum() * MOST_REMOTE >= LEAST_ROWS:
+        found[rest] = _unlike_the_rest(matrix[rest], encoding, records.take(rest), seed)
+    return found & unlabelled
+
+
+def _landmarks(
+    matrix: np.ndarray, among: np.ndarray, encoding: Encoding, seed: int
+) -> tuple[np.ndarray, Centres]:
+    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(among))[:LANDMARKS]
+    scale = base_scale(matrix, encoding.categorical) / encoding.emphasis
+    return chosen, evenly_scaled(matrix[chosen], scale, encoding.categorical)
+
+
+def _like_labelled_attacks(
+    matrix: np.ndarray, encoding: Encoding, records: Records, seed: int
+) -> np.ndarray:
+    """For each unlabelled row: whoever labels some of an attack's records seldom labels all."""
+    rows, is_normal = matrix[~records.is_labelled], records.is_labelled & ~records.is_attack
+    chosen, attacks = _landmarks(matrix, records.is_attack, encoding, seed)
+    distances = attacks.distance(rows)
+    gaps = attacks.measure(matrix[chosen], lambda each, _: np.sort(each, axis=1)[:, :2].max(axis=1))
+    is_like = distances <= min(SAME_ATTACK * np.quantile(gaps, 0.95), STRANGE)
+    if is_normal.any():
+        is_like &= distances < _landmarks(matrix, is_normal, encoding, seed)[1].distance(rows)
+    # Attacks that resemble most of the traffic say nothing about which of it is hostile.
+    return is_like & bool(is_normal.any() or is_like.mean() < MOST_BURST)
+
+
+def _unlike_the_rest(
+    matrix: np.ndarray, encoding: Encoding, records: Records, seed: int
+) -> np.ndarray:
     least = max(LEAST_SHARE * len(records), LEAST_ROWS)
-    if least > MOST_REMOTE * len(records):
-        return np.zeros(len(records), bool)
-    mainstream, group, few, other_times = _radii(records, seed).T
-    # Every network has small, steady groups of odd UDP and ICMP: DHCP, discovery, time.
-    housekeeping = np.zeros(len(records), bool)
-    remote = max(REMOTE, 1.5 * np.quantile(mainstream, 0.9))
+    mainstream, group, few, other_times = _radii(matrix, encoding, records, seed).T
+    strangeness = np.where(other_times > 2 * few, other_times, 0)
+    remote = max(REMOTE, REMOTE_IN_TABLE * np.quantile(mainstream, 0.9))
     if records.schema.family == connections.FAMILY:
-        housekeeping, remote = records.table["proto"].ne_missing("tcp").to_numpy(), REMOTE
+        hostile, hammering = _conduct(records.table, mainstream > REMOTE)
+        mainstream, strangeness, remote = mainstream * hostile, strangeness * (hostile | hammering), REMOTE
+    found = np.zeros(len(records), bool)
+    if np.sum((mainstream > remote) & (group < TIGHT * mainstream)) >= least:
+        found |= _worst(mainstream, REMOTE, MOST_REMOTE)
+    has_times = records.meta["time"].null_count() < len(records) / 2
+    if has_times and np.sum(strangeness > STRANGE) >= least:
+        found |= _worst(strangeness, STRANGE, MOST_BURST)
+    return found
 
-    suspects = np.zeros(len(records), bool)
-    remoteness = np.where(housekeeping, 0, mainstream)
-    if np.sum((remoteness > remote) & (group < 0.45 * mainstream)) >= least:
-        suspects |= _worst(remoteness, REMOTE, MOST_REMOTE)
-    if records.meta["time"].null_count() < len(records) / 2:
-        strangeness = np.where(other_times > 2 * few, other_times / (1 + housekeeping), 0)
-        if np.sum(strangeness > STRANGE) >= least:
-            suspects |= _worst(strangeness, STRANGE, MOST_BURST)
-    return suspects
+
+def _conduct(table: pl.DataFrame, is_remote: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which connections are hostile in themselves, and which come at a machine's pace.
+
+    Hostile means TCP that fails, or that comes from an outside host with no ordinary traffic.
+    Every network has small, steady groups of odd UDP and ICMP: DHCP, discovery, time.
+    """
+
+    def column(name: str) -> pl.Expr:
+        return pl.col(name) if name in table.columns else pl.lit(None)
+
+    source = column("id.orig_h").cast(pl.String).alias("source")
+    table = table.with_columns(source, remote=is_remote)
+    outsider = ~pl.col("source").str.contains(PRIVATE) & (pl.mean("remote").over("source") > 0.5)
+    failed = column("outcome").cast(pl.String).is_in(["unanswered", "refused"])
+    hostile = (column("proto").cast(pl.String) == "tcp") & (failed | outsider)
+    both = table.with_columns(hostile=hostile, fast=column("source_to_port_count_10m") >= HAMMERING)
+    return both["hostile"].fill_null(False).to_numpy(), both["fast"].fill_null(False).to_numpy()
 
 
 def _worst(distances: np.ndarray, limit: float, most: float) -> np.ndarray:
     return distances > max(limit, np.quantile(distances, 1 - most))
 
 
-def _radii(records: Records, seed: int) -> np.ndarray:
+def _radii(matrix: np.ndarray, encoding: Encoding, records: Records, seed: int) -> np.ndarray:
     """Each row's distance to the mainstream, to a group, to a few rows, and to other times."""
-    encoding = Encoding.fit(records.table, records.schema.features)
-    matrix, categorical = encoding.matrix(records.table), encoding.categorical
-    chosen = np.random.default_rng(seed).permutation(len(matrix))[:LANDMARKS]
-    spread = base_spread(matrix, categorical) / encoding.emphasis
+    chosen, landmarks = _landmarks(matrix, np.ones(len(matrix)), encoding, seed)
     times = records.meta["time"].forward_fill().backward_fill().fill_null(0)
     order, clock = times.rank("ordinal").to_numpy() / len(times), times.to_numpy()
     reach = NEAR_IN_TIME * np.ptp(np.quantile(clock, [0.01, 0.99]))
@@ -68,4 +131,4 @@ def _radii(records: Records, seed: int) -> np.ndarray:
         other_times = np.sort(np.where(own_time, np.inf, distances), axis=1)[:, 1]
         return np.column_stack([np.sort(distances, axis=1)[:, ranks], other_times])
 
-    return evenly_spread(matrix[chosen], spread, categorical).measure(matrix, summarise)
+    return landmarks.ignoring_shortfall(one_sided(encoding)).measure(matrix, summarise)

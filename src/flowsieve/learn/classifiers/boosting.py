@@ -9,12 +9,12 @@ from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.simd import REGISTER_BYTES, load, repeat, store, where
 from flowsieve.runtime.threads import map_blocks
 
-ROUNDS = 80
-LEAVES = 24
+ROUNDS, LEAVES = 60, 24
+"""Scoring takes time in proportion to both, and 80 rounds did no better."""
 FEATURE_SHARE, LEAST_FEATURES = 0.3, 4
 """What each tree sees. Without the most telling feature, it learns an attack's other signs."""
 PARAMETERS = {
-    "learning_rate": 0.15,
+    "learning_rate": 0.2,
     "lambda_l2": 1.0,
     "min_gain_to_split": 0.3,
     "max_cat_to_onehot": 1024,  # So that a split on a category always tests for one value.
@@ -54,6 +54,7 @@ class BoostedTrees:
         weights: np.ndarray,
         categorical: np.ndarray,
         seed: int = 0,
+        rounds: int = ROUNDS,
     ) -> "BoostedTrees":
         """Two classes give one output, the log odds of class 1. More give an output each."""
         import lightgbm
@@ -68,7 +69,7 @@ class BoostedTrees:
         )
         categories = np.flatnonzero(categorical).tolist()
         rows = lightgbm.Dataset(matrix, target, weight=weights, categorical_feature=categories)
-        return cls.of(lightgbm.train(parameters, rows, ROUNDS))
+        return cls.of(lightgbm.train(parameters, rows, rounds))
 
     @classmethod
     def of(cls, booster: Any) -> "BoostedTrees":

@@ -1,11 +1,11 @@
-"""Distances from rows of numbers and category codes to centres that each have their own spreads.
+"""Distances from rows of numbers and category codes to centres that each have their own scales.
 
 A distance is a sum over features. With ``z = weight * |value - centre|``, a number adds ``z**2`` up
 to `BEND` and ``BEND * z`` past it, and a category that differs adds ``weight**2``.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,8 @@ from flowsieve.runtime.threads import map_blocks
 
 BEND = 2.0
 """Far gaps count linearly, so that several odd values outweigh one wild one. None is clipped."""
+SHORTFALL_WEIGHT = 1e-4
+"""As good as 0, which would leave nothing for `rises` to multiply."""
 LANES = 64
 _BYTES = 4 * LANES
 BLOCK_DISTANCES, BLOCK_ROWS = 2**18, 8192
@@ -27,7 +29,7 @@ class Centres:
     points: np.ndarray
     """A row per centre."""
     weights: np.ndarray
-    """One over the spread, for each value in `points`."""
+    """One over the scale, for each value in `points`."""
     categorical: np.ndarray
     rises: np.ndarray
     """For each feature, how many times more a gap above a centre counts than one below."""
@@ -58,6 +60,11 @@ class Centres:
 
     def nearest(self, matrix: np.ndarray) -> np.ndarray:
         return self.measure(matrix, lambda distances, _: distances.argmin(axis=1))
+
+    def ignoring_shortfall(self, features: np.ndarray) -> "Centres":
+        """The same centres, with no distance for lying below one in the masked features."""
+        factor = np.where(features, SHORTFALL_WEIGHT, 1).astype(np.float32)
+        return replace(self, weights=self.weights * factor, rises=self.rises / factor)
 
     def _rows(self, matrix: np.ndarray) -> np.ndarray:
         if matrix.shape[1:] != self.categorical.shape:

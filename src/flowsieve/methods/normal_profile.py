@@ -1,0 +1,60 @@
+"""The profile of normal records, with what is known of connections built in."""
+
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from flowsieve.features.encoding import Encoding
+from flowsieve.learn.novelty.centres import Centres
+from flowsieve.learn.novelty.profile import CENTRES, fit_profile
+
+REGULARITY, FAILED_SHARE = "channel_regularity_1h", "source_to_port_failed_10m"
+REPLY = ("duration", "resp_pkts", "resp_ip_bytes", "resp_bytes", "conn_state", "service")
+"""The features that change when a reply does not come."""
+OUTAGE_CENTRES = 32
+"""Of `CENTRES`, those kept for UDP services that stop answering."""
+RETRY_WEIGHT = 0.5
+"""Clients retry during an outage, so sizes and counts then weigh this much."""
+
+
+def one_sided(encoding: Encoding) -> np.ndarray:
+    """The features in which only a rise is suspicious.
+
+    Fewer connections than usual are no attack. They come with a quiet day, and with windows that
+    are still filling at the start of a log.
+    """
+    return np.array([each.unit == "count" or each.name == REGULARITY for each in encoding.features])
+
+
+def fit_normal_profile(normal: np.ndarray, encoding: Encoding, seed: int) -> Centres:
+    has_udp = {"proto", "outcome"} <= {each.name for each in encoding.features if each.levels}
+    count = CENTRES - OUTAGE_CENTRES * has_udp
+    profile = fit_profile(normal, encoding.categorical, encoding.emphasis, count, seed)
+    if has_udp:
+        profile = _allowing_outages(profile, encoding)
+    return profile.ignoring_shortfall(one_sided(encoding))
+
+
+def _allowing_outages(profile: Centres, encoding: Encoding) -> Centres:
+    """Give centres of answered UDP a twin that is unanswered.
+
+    Name and time servers often go silent, and every client's queries with them. TCP gets no twin,
+    since a refused or unanswered handshake is the mark of a scan and of a dead command server.
+    """
+    names, points = np.array(encoding.names), profile.points
+
+    def code(name: str, value: str) -> float:
+        return float(encoding.features[encoding.names.index(name)].code(pl.Series([value]))[0])
+
+    proto, outcome = (points[:, encoding.names.index(name)] for name in ("proto", "outcome"))
+    is_udp = proto == code("proto", "udp")
+    weights = np.where(is_udp[:, None] & (names == FAILED_SHARE), 0, profile.weights)
+    answered = np.flatnonzero(is_udp & (outcome == code("outcome", "completed")))[:OUTAGE_CENTRES]
+    twins = np.where(names == "outcome", code("outcome", "unanswered"), points[answered])
+    scale = np.where(np.isin(names, REPLY), 0, np.where(profile.categorical, 1, RETRY_WEIGHT))
+    return replace(
+        profile,
+        points=np.concatenate([points, twins], dtype=np.float32),
+        weights=np.concatenate([weights, weights[answered] * scale], dtype=np.float32),
+    )
