@@ -20,7 +20,7 @@ from sklearn.metrics import roc_auc_score
 import flowsieve as fs
 from benchmarks.harness import data_path, run_flowsieve
 from flowsieve.detector.preparation import prepare
-from flowsieve.detector.screening import Screening
+from flowsieve.detector.scoring import Scorer
 from flowsieve.detector.training import fit_detector
 from flowsieve.methods.auto import METHOD
 from flowsieve.methods.contract import TrainingSet
@@ -33,10 +33,21 @@ CAPTURES = {
     "008": "ctu-zeek/008-zeek-mixed.conn.log.labeled.gz",
     "010": "ctu-zeek/010-zeek-mixed.conn.log.labeled.gz",
 }
-LEFT_OUT = {
+# The two halves were fixed before any result was seen. Keep the second out of every design choice.
+DESIGN_TABLES = {
+    "NSL-KDD, training file": "nsl-kdd/KDDTrain+.txt.gz",
     "UNSW-NB15": "unsw-nb15/UNSW_NB15_testing-set.csv.gz",
-    "CIC web attacks": "cic/2017-thursday-webattacks-sample.csv.gz",
+    "CIC-IDS2017, web attacks": "cic/2017-thursday-webattacks-sample.csv.gz",
+    "Kyoto": "kyoto/20061101.txt.gz",
 }
+REPORT_TABLES = {
+    "NF-BoT-IoT-v2": "tables/nf-botiot-v2.csv.gz",
+    "RT-IoT2022": "tables/rt-iot2022-every-20th.csv.gz",
+    "ToN-IoT Modbus": "tables/toniot-modbus.csv.gz",
+    "Westermo": "tables/westermo-left.zip",
+    "WUSTL-EHMS": "tables/wustl-ehms.csv.gz",
+}
+NORMAL_ROWS, ROWS_PER_ATTACK, LEAST_LEFT_OUT = 15_000, 2_000, 20
 HIDDEN_SHARE = 0.03
 
 
@@ -68,7 +79,7 @@ def nsl_kdd():
 
 def kdd99():
     train, test = read("kdd99/kddcup.data_10_percent.gz"), read("kdd99/corrected.gz")
-    verdicts = Screening(fs.train(train, classes="category")).score(test)
+    verdicts = Scorer(fs.train(train, classes="category")).score(test)
     attack, rows = test.is_attack, TrainingSet.of(train, categories=True)
     names = [*rows.classes, "unknown"]
 
@@ -148,26 +159,62 @@ def _with_and_without(clean, dirty, test):
         yield from (np.mean([measure(train, **settings)[0] for train in each]) for each in dirty)
 
 
-def left_out():
-    yield ["Left out", "Rows", "False alarms", "auto", "LightGBM, matched"]
-    for name, path in LEFT_OUT.items():
-        whole = read(path)
-        # Every third row was used to choose the design.
-        records = prepare(whole.take(np.arange(len(whole)) % 3 > 0)).records
-        fitting = np.zeros(len(records), bool)
+def report_tables():
+    return _against_boosted_trees("Kept out of the design", REPORT_TABLES)
+
+
+def design_tables():
+    return _against_boosted_trees("Used in the design", DESIGN_TABLES)
+
+
+def _against_boosted_trees(title, tables):
+    yield [
+        *(title, "AUC: auto", "LightGBM", "False alarms"),
+        *("Kinds left out", "Missed at 1%: auto", "LightGBM"),
+    ]
+    missed_in_all = []
+    for name, path in tables.items():
+        records = thinned(prepare(read(path)).records)
+        labels, fitting = records.meta["label"], np.zeros(len(records), bool)
         fitting[Splitter.of(records).holdout(0.3)[0]] = True
-        figures = []
-        for kind in records.meta["label"].filter(records.is_attack).unique().sort():
-            is_kind = (records.meta["label"] == kind).to_numpy()
-            train = records.take(fitting & ~is_kind)
-            test = records.take(is_kind | (~fitting & ~records.is_attack))
-            found, rate = outcome(
-                judge(fit_detector(train, "auto", METHOD), test)[1], test.is_attack
-            )
-            peer = matched(boosted_trees(train, test), test.is_attack, rate)
-            figures.append([rate, found, peer[test.is_attack].mean()])
-            yield [kind, f"{is_kind.sum():,}", *figures[-1]]
-        yield [f"{name}, mean", "", *np.mean(figures, axis=0)]
+        attack, scores, flagged = _both(records.take(fitting), records.take(~fitting))
+        aucs = [f"{roc_auc_score(attack, score):.4f}" for score in scores]
+        kinds, missed = labels.filter(records.is_attack).value_counts().sort("label").rows(), []
+        for kind, count in kinds if len(kinds) > 1 else ():
+            if count >= LEAST_LEFT_OUT:
+                is_kind = (labels == kind).to_numpy()
+                test = records.take(is_kind | (~fitting & ~records.is_attack))
+                left_out, scores, _ = _both(records.take(fitting & ~is_kind), test)
+                missed.append([1 - matched(s, left_out, 0.01)[left_out].mean() for s in scores])
+        means = np.mean(missed, axis=0) if missed else ("", "")
+        yield [name, *aucs, flagged[~attack].mean(), str(len(missed)), *means]
+        missed_in_all += missed
+    yield ["All kinds", "", "", "", str(len(missed_in_all)), *np.mean(missed_in_all, axis=0)]
+
+
+def _both(train, test):
+    score, flagged = judge(fit_detector(train, "auto", METHOD), test)
+    return test.is_attack, (score, boosted_trees(train, test)), flagged
+
+
+def thinned(records):
+    drawn = pl.int_range(pl.len()).shuffle(0).over("label")
+    most = pl.when(pl.col("label") == "normal").then(NORMAL_ROWS).otherwise(ROWS_PER_ATTACK)
+    return records.take(
+        records.meta.select(drawn < most).to_series().to_numpy() & records.is_labelled
+    )
+
+
+def clean_days():
+    yield ["Simulated clean days, rows", "Set aside", "Flagged next day: mean", "Highest of five"]
+    for rows in (500, 2_000, 5_000, 20_000, 40_000, 100_000):
+        aside, flagged = [], []
+        for seed in range(5):
+            first, second = (fs.read(simulate_day(day, rows, seed, False)) for day in (0, 1))
+            detector = fs.train(unlabelled(first))
+            aside.append(detector.training.set_aside_share)
+            flagged.append(Scorer(detector).score(second).flagged.mean())
+        yield [f"{rows:,}", max(aside), f"{np.mean(flagged):.2%}", f"{max(flagged):.2%}"]
 
 
 def adfa_ld():
@@ -198,7 +245,7 @@ def quiet_day():
         hours, detector = (times.max() - middle) / 3600, fs.train(train)
         for budget in (0.01, 0.002):
             moved = detector.with_false_alarms(budget)
-            alerts, flagged = len(fs.alerts(moved, test)), Screening(moved).score(test).flagged
+            alerts, flagged = len(fs.alerts(moved, test)), Scorer(moved).score(test).flagged
             counts = (str(alerts), f"{hours:.1f}", f"{alerts * 24 / hours:.0f}")
             yield [name, f"{len(train):,}", budget, flagged.mean(), *counts]
 
@@ -256,7 +303,7 @@ def with_hidden_attacks(train, whole, place, seed):
 
 def judge(detector, test):
     """The scores and verdicts of the labelled records."""
-    verdicts = Screening(detector).score(test)
+    verdicts = Scorer(detector).score(test)
     return verdicts.score[test.is_labelled], verdicts.flagged[test.is_labelled]
 
 
@@ -283,7 +330,10 @@ def isolation_forest(train, test):
     return -IsolationForest(random_state=0).fit(rows.one_hot()).score_samples(encoded(rows, test))
 
 
-PARTS = (nsl_kdd, kdd99, zeek, hidden, left_out, adfa_ld, quiet_day, cost)
+PARTS = (
+    *(report_tables, design_tables, nsl_kdd, kdd99, zeek, hidden),
+    *(adfa_ld, clean_days, quiet_day, cost),
+)
 
 
 def main(names):

@@ -135,7 +135,7 @@ def test_one_distinct_row_per_class_gives_sound_scores(method):
     assert fs.train(tiny, method, classes="category").detect(tiny)["score"].is_finite().all()
 
 
-@pytest.mark.parametrize("content", ["Dear all,\nthe server, sadly, is down.\n", "a,b\n1,2\n3,4\n"])
+@pytest.mark.parametrize("content", ["Dear all, hello\nthe server, sadly\n", "a,b\n1,2\n3,4\n"])
 def test_a_few_rows_make_no_detector(flowsieve, tmp_path, content):
     (tmp_path / "few.csv").write_text(content)
     done = flowsieve("train", tmp_path / "few.csv", "-o", tmp_path / "m")

@@ -35,6 +35,8 @@ COMMON_COPIES = 20
 """A row with more copies will come again, so they need not stay in one fold."""
 NORMAL_ROWS, ROWS_PER_ATTACK = 60_000, 10_000
 """The most that the trees are grown on. It bounds the time."""
+BALANCE = 0.5
+"""An attack's rows weigh their number to minus this power, so floods do not drown the rest."""
 OUTLIER_SHARE, OUTLIER_WEIGHT = 0.35, 0.05
 """Synthetic outliers per normal row, and their weight: too light to outvote a labelled row."""
 NAMING_ROUNDS, NAMING_ROWS = 30, 5_000
@@ -163,9 +165,10 @@ def _examples(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A matrix, classes and weights, of normal rows, attacks and outliers of the unknown class."""
     kinds, encoding = training.splitter.strata, training.encoding
-    drawn = [_drawn(attacks[kinds[attacks] == k], per_attack, seed) for k in np.unique(kinds[attacks])]
-    # A kind of attack counts by the square root of its rows, so that floods do not drown the rest.
-    shares = np.concatenate([np.full(len(each), len(each) ** -0.5) for each in drawn])
+    drawn = [
+        _drawn(attacks[kinds[attacks] == k], per_attack, seed) for k in np.unique(kinds[attacks])
+    ]
+    shares = np.concatenate([np.full(len(each), len(each) ** -BALANCE) for each in drawn])
     rows, count = np.concatenate([normal, *drawn]), 1 + int(OUTLIER_SHARE * len(normal))
     outliers = synthetic_outliers(
         training.matrix[normal], encoding.categorical, one_sided(encoding), count, seed

@@ -84,7 +84,11 @@ def _unlike_the_rest(
     remote = max(REMOTE, REMOTE_IN_TABLE * np.quantile(mainstream, 0.9))
     if records.schema.family == connections.FAMILY:
         hostile, hammering = _conduct(records.table, mainstream > REMOTE)
-        mainstream, strangeness, remote = mainstream * hostile, strangeness * (hostile | hammering), REMOTE
+        mainstream, strangeness, remote = (
+            mainstream * hostile,
+            strangeness * (hostile | hammering),
+            REMOTE,
+        )
     found = np.zeros(len(records), bool)
     if np.sum((mainstream > remote) & (group < TIGHT * mainstream)) >= least:
         found |= _worst(mainstream, REMOTE, MOST_REMOTE)

@@ -32,7 +32,7 @@ def test_arrays_that_do_not_fit_are_refused():
 def test_a_constant_feature_a_new_category_and_a_far_value_all_stand_out():
     rows = np.zeros((2000, 3), np.float32)
     rows[:, 0] = np.random.default_rng(0).random(2000)
-    profile = fit_profile(rows[:1000], CATEGORICAL, np.ones(3), np.ones(3))
+    profile = fit_profile(rows[:1000], CATEGORICAL)
     odd = profile.distance(np.array([[0.5, 0, 0.1], [0.5, 1, 0], [3, 0, 0], [30, 0, 0]]))
     assert odd.min() > 10 * profile.distance(rows[1000:]).max()
     assert odd[3] > odd[2]

@@ -20,6 +20,8 @@ def synthetic_outliers(
     changed[np.arange(count), random.integers(features, size=count)] = True
     borrowed = normal[random.integers(rows, size=shape), np.arange(features)]
     uniform = random.random(shape, np.float32)
-    uniform = np.where(categorical, np.floor(uniform * (normal.max(axis=0) + 2)), uniform * OVERSHOOT)
+    uniform = np.where(
+        categorical, np.floor(uniform * (normal.max(axis=0) + 2)), uniform * OVERSHOOT
+    )
     values = np.where(random.random(shape) < UNIFORM_SHARE, uniform, borrowed)
     return np.where(changed & ~(one_sided & (values < original)), values, original)
