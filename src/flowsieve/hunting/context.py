@@ -12,6 +12,8 @@ from flowsieve.hunting.summary import NAME, Flag
 
 MIN_HISTORY_MS = 20 * 3_600_000
 """Before this much history, everything is new."""
+PREVALENT_HOSTS = 30
+"""A peer with this many local clients is part of the furniture."""
 UNSEEN_PEER = 0.2
 """A private address in a /16 where nothing begins a connection lies beyond the sensor's network."""
 UNKNOWN_SERVICE = 0.7
@@ -118,7 +120,7 @@ def _prevalence(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     hosts = pl.when(pl.col("_direction") != INBOUND).then(pl.col("hosts").fill_null(1))
     return counted.with_columns(hosts=hosts, site_hosts=site.hosts).with_columns(
         terms(
-            prevalent=log_ramp("hosts", 2.5, 30),
+            prevalent=log_ramp("hosts", 2.5, PREVALENT_HOSTS),
             only_host=(pl.col("hosts") == 1) * log_ramp("site_hosts", 15, 200),
         )
     )

@@ -14,7 +14,10 @@ from flowsieve.hunting.weights import THRESHOLDS
 from flowsieve.records.diagnostics import Diagnostic
 
 SAMPLES = 5
+WORTH_SAYING = 20
+"""The score from which a finding that was merged into another gets a reason of its own."""
 SESSIONS_SHOWN = 12
+BUSIEST_SHOWN = 6
 HOURS_SHOWN = 24 * 14
 """The latest. Logs of more than two weeks are better hunted through a store."""
 ODD_PORT_TECHNIQUE = "T1571"
@@ -39,7 +42,7 @@ def alerts_of(incidents: Sequence[Incident], activity: Activity) -> list[Alert]:
     )
     links = activity.numbered(members["link"]).with_columns(members["series"], members["actor"])
     hourly = activity.hourly(links, "series")
-    is_beacon = [any(each.kind == "beacon" for each in incident.findings) for incident in incidents]
+    is_beacon = [any(each.kind == "beacon" for each in incident.evident) for incident in incidents]
     parts = [
         *_totals(links),
         _hours(hourly),
@@ -80,7 +83,11 @@ def _totals(links: pl.DataFrame) -> list[pl.DataFrame]:
         .agg(pl.sum("connections", "sent"))
         .sort("connections", "sent", name, descending=[True, True, False])
         .group_by("series")
-        .agg(pl.col(name).head(MAX_LISTED).alias(f"{name}s"), pl.len().alias(f"{name}_count"))
+        .agg(
+            pl.col(name).head(MAX_LISTED).alias(f"{name}s"),
+            pl.col("connections").head(BUSIEST_SHOWN).alias(f"by_{name}"),
+            pl.len().alias(f"{name}_count"),
+        )
         for name in ("peer", "domain", "port")
     ]
     return [totals, *lists]
@@ -150,9 +157,9 @@ def _iso(milliseconds: pl.Expr) -> pl.Expr:
 
 def _alert(incident: Incident, row: dict[str, Any]) -> Alert:
     lead, strongest = incident.lead, incident.strongest
-    score = round(max(incident.score, 0), 1)
+    score = round(incident.score, 1)
     terms = {**strongest.terms, **incident.raised}
-    techniques = [name for finding in incident.findings for name in finding.behaviour.techniques]
+    techniques = [name for finding in incident.evident for name in finding.behaviour.techniques]
     if "rare_port" in terms or "wrong_service" in terms:
         techniques.append(ODD_PORT_TECHNIQUE)
     counts = ("peer_count", "domain_count", "port_count", "lookups", "direction")
@@ -168,6 +175,11 @@ def _alert(incident: Incident, row: dict[str, Any]) -> Alert:
             for finding in incident.findings[:MAX_LISTED]
         ],
         **{name: row[name] for name in ("samples", "by_hour", "gaps", "sessions") if row[name]},
+        **{
+            f"by_{name}": dict(zip(map(str, row[f"{name}s"]), row[f"by_{name}"], strict=False))
+            for name in ("peer", "domain", "port")
+            if (row[f"{name}_count"] or 0) > 2
+        },
     }
     return Alert(
         id=alert_id(lead.kind, lead.host, incident.target),
@@ -195,13 +207,12 @@ def _alert(incident: Incident, row: dict[str, Any]) -> Alert:
 def _reasons(incident: Incident, evidence: dict[str, Any]) -> list[Diagnostic]:
     """What it did, by each kind of finding; then what raised the score; then what lowered it."""
     strongest, reasons, said = incident.strongest, [], set()
-    for finding in incident.findings:
+    for finding in (*incident.evident, strongest):
         main = next(iter(finding.terms), None)
-        is_part = not incident.lead.target and finding.kind in ("beacon", "upload")
         if (
             main
             and main not in said
-            and (finding is incident.lead or (finding.score >= 20 and not is_part))
+            and (finding.score >= WORTH_SAYING or finding in (incident.lead, strongest))
         ):
             said.add(main)
             reasons.append(

@@ -44,30 +44,42 @@ def connection_links(summary: Summary, sessions: pl.DataFrame, site: Site) -> pl
 
 
 def lookup_links(summary: Summary, site: Site) -> pl.DataFrame:
-    """`distinct` subdomains, estimated where there are many, and the bytes that they carry."""
+    """With the `distinct` subdomains, estimated where there are many, and the bytes they carry."""
+    keys, hourly = (*PAIR, "domain"), summary["lookups"].lazy()
     sketch = pl.col("subdomains")
     # The k-th smallest of n uniform hashes lies near k/n of their range.
-    estimate = (SKETCH_SIZE - 1) * 2.0**32 / (sketch.list.last() + 1)
-    distinct = pl.when(sketch.list.len() < SKETCH_SIZE).then(sketch.list.len()).otherwise(estimate)
-    hashes = sketch.list.explode(keep_nulls=False, empty_as_null=False)
+    estimate = (SKETCH_SIZE - 1) * 2.0**32 / (sketch.max() + 1)
+    subdomains = (
+        hourly.select(*keys, sketch)
+        .explode("subdomains")
+        .drop_nulls("subdomains")
+        .unique()
+        .filter(sketch.rank("ordinal").over(keys) <= SKETCH_SIZE)
+        .group_by(keys)
+        .agg(
+            distinct=pl.when(pl.len() < SKETCH_SIZE).then(pl.len()).otherwise(estimate),
+            length=(sketch % 256).mean(),
+        )
+    )
     links = (
-        summary["lookups"]
-        .lazy()
-        .group_by(*PAIR, "domain")
+        hourly.with_columns(start=_START)
+        .group_by(keys)
         .agg(
             pl.sum("resolved", "nonexistent", "bulky"),
             pl.max("end"),
-            pl.col("name").min_by(_START).cast(NAME),
-            hashes.unique().sort().head(SKETCH_SIZE),
+            pl.min("start"),
+            pl.col("name").min_by("start"),
             connections=pl.sum("requests"),
-            start=_START.min(),
+        )
+        .join(subdomains, on=keys, how="left")
+        .with_columns(
+            pl.col("name").cast(NAME),
+            distinct=pl.min_horizontal(pl.col("distinct").fill_null(0), "connections").cast(
+                pl.Int64
+            ),
         )
         .with_columns(
-            distinct=pl.min_horizontal(distinct, "connections").cast(pl.Int64),
-            length=sketch.list.eval(pl.element() % 256).list.mean().fill_null(0),
-        )
-        .with_columns(
-            sent=(pl.col("distinct") * pl.col("length")).cast(pl.Int64),
+            sent=(pl.col("distinct") * pl.col("length").fill_null(0)).cast(pl.Int64),
             received=pl.lit(0, pl.Int64),
             source=pl.lit("lookups", SOURCES),
         )
@@ -122,7 +134,7 @@ def directed(rows: pl.DataFrame, site: Site) -> pl.DataFrame:
 
 
 def _last_beat() -> pl.Expr:
-    return beats.time_ms(pl.col("beats").list.last())
+    return beats.time_ms(pl.col("beats").list.max())
 
 
 def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
@@ -159,6 +171,8 @@ def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.
     signatures = summary["signatures"].with_columns(start=_START)
     for source, rows in (("names", named), ("signatures", signatures)):
         requests = pl.sum("requests")
+        if rows.is_empty():
+            continue
         others = (
             rows.join(pairs, on=PAIR, how="anti")
             .group_by(PAIR)

@@ -113,7 +113,7 @@ def find_alerts(
         if summary["channels"].height >= QUIET_ROWS / 4:
             announce(f"Weighing what each host did, part {number}")
         activity = Activity.of(summary, site, settings.rules, settings.indicators, history)
-        least = THRESHOLDS[settings.min_severity] or -float("inf")
+        least = THRESHOLDS[settings.min_severity]
         alerts += alerts_of(list(incidents(activity, least, marks)), activity)
         allowed += activity.allowed
     alerts.sort(key=lambda alert: (-alert.score, alert.id))

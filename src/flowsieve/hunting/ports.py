@@ -3,6 +3,7 @@
 from flowsieve.hunting.summary import Flag
 
 DNS_PORT = 53
+EPHEMERAL_START = 32_768
 WEB = (80, 443)
 ECHO_TYPES = (8, 128)
 """ICMP and ICMPv6 pings. Other types are errors and discovery, which a host's stack sends."""

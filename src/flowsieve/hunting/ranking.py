@@ -30,7 +30,7 @@ SCATTERED_CROWD = 6
 SAME_PERIOD = 1.1
 
 _CHANNEL_KINDS = ("beacon", "long-connection")
-_INDEPENDENT_KINDS = ("intel", "signature", "unusual")
+_ASPECT_KINDS = (*_CHANNEL_KINDS, "upload")
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,12 @@ class Incident:
     @property
     def lead(self) -> Finding:
         return self.findings[0]
+
+    @property
+    def evident(self) -> list[Finding]:
+        """A scan or a flood also looks like beacons and uploads, which is no further evidence."""
+        is_wide = not self.lead.target
+        return [each for each in self.findings if not (is_wide and each.kind in _ASPECT_KINDS)]
 
     @property
     def strongest(self) -> Finding:
@@ -103,7 +109,9 @@ def _findings(activity: Activity, least: float) -> Iterator[Finding]:
         points = pl.col(f"^{TERM}.*$").round(1)
         found = with_context(found, behaviour.context, activity)
         found = found.with_columns(pl.when(points.abs() >= SMALLEST_TERM).then(points))
-        return found.with_columns(score=pl.sum_horizontal(points).round(1))
+        return found.with_columns(score=pl.sum_horizontal(points).round(1)).filter(
+            pl.col("score") > 0
+        )
 
     frames = map_threads(scored, BEHAVIOURS)
     filled = [pair for pair in zip(BEHAVIOURS, frames, strict=True) if pair[1].height]
@@ -226,9 +234,12 @@ def _incident(group: list[Finding], status_of: Marks) -> Incident:
     status = next((name for name in ("malicious", "harmless") if name in statuses), "open")
     incident = Incident([lead, *others], "" if is_crowd else lead.target, status)
     strongest = incident.strongest
-    # A scan or a flood also looks like beacons and uploads, which is no further evidence.
-    further = (each for each in group if lead.target or each.kind in _INDEPENDENT_KINDS)
-    support = max((each.score for each in further if each.kind != strongest.kind), default=0)
+    further = (
+        each
+        for each in incident.evident
+        if each.kind != strongest.kind and not (is_crowd and each.target != strongest.target)
+    )
+    support = max((each.score for each in further), default=0)
     _add_term(incident, "also", _between(support, 20, THRESHOLDS["high"]))
     return incident
 

@@ -55,7 +55,7 @@ cut by any amount."""
 def beat_times(hourly: pl.DataFrame) -> pl.DataFrame:
     """A row for each beat of each `series`. `is_cut` marks the last one kept of a fuller hour."""
     listed = pl.col("beats")
-    last_kept = pl.when(pl.col("count") > listed.list.len()).then(listed.list.last())
+    last_kept = pl.when(pl.col("count") > listed.list.len()).then(listed.list.max())
     return (
         hourly.lazy()
         .filter(listed.is_not_null())

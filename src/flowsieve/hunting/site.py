@@ -54,6 +54,7 @@ class Site:
     workstations: pl.Series
     clients: pl.Series
     """Local addresses that the sensor sees begin connections."""
+    has_names: bool
     identifies_services: bool
     sees_replies: bool
     notes: tuple[Diagnostic, ...]
@@ -115,6 +116,7 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
         .len()
         .filter(pl.col("len") >= WORKSTATION_PEERS)["host"],
         clients=clients.filter(clients.is_in(local)),
+        has_names=not lacks["no_names"],
         identifies_services=bool(((channels["flags"] & Flag.SERVICE.value) != 0).any()),
         sees_replies=sees_replies,
         notes=(*locality.notes, *notes),

@@ -32,6 +32,7 @@ _SERVICES = {
     "ntp": Flag.NTP,
     "failed": Flag(0),  # Suricata's word for a service that it did not recognise.
 }
+_MINUTE_BITS = pl.Series([1 << minute for minute in range(60)])
 _ONE = pl.lit(1, pl.Int64)
 _MILLISECOND = pl.col("start") % HOUR_MS
 _IS_ICMP = pl.col("proto") == "icmp"
@@ -44,8 +45,7 @@ def summarise(traffic: Traffic) -> Summary:
     for kinds, project in _EVENT_TABLES.items():
         if (events := traffic.events.filter(pl.col("kind").is_in(kinds))).height:
             rows |= project(events)
-    frames = pl.collect_all(TABLES[name].group(table) for name, table in rows.items())
-    return dict(zip(rows, frames, strict=True))
+    return {name: TABLES[name].group(table) for name, table in rows.items()}
 
 
 def summarise_flagged(connections: pl.DataFrame) -> Summary:
@@ -53,14 +53,13 @@ def summarise_flagged(connections: pl.DataFrame) -> Summary:
     rows = _events(connections).with_columns(
         pl.col("proto", "category").cast(NAME), port=_PORT, connections=_ONE
     )
-    return {"flagged": TABLES["flagged"].group(rows).collect()}
+    return {"flagged": TABLES["flagged"].group(rows)}
 
 
 def _located(records: pl.DataFrame) -> pl.LazyFrame:
     # Rounded to the microsecond first, so that a time's spelling cannot move it.
     start = (pl.col("ts") * 1e6).round().cast(pl.Int64) // 1000
     return records.lazy().with_columns(
-        pl.col("file").cast(NAME),
         start=start,
         hour=(start // HOUR_MS).cast(pl.Int32),
         host=pl.col("id.orig_h").cast(NAME),
@@ -100,7 +99,7 @@ def _connections(connections: pl.DataFrame) -> dict[str, pl.LazyFrame]:
         connections=_ONE,
         exchanges=(pl.col("sent") > 0) & (pl.col("received") > 0) & ~pl.col("failed"),
         largest=beats.size_step(pl.col("received")) * HOUR_MS + _MILLISECOND,
-        minutes=pl.lit(2, pl.Int64).pow(_MILLISECOND // 60_000),
+        minutes=pl.lit(_MINUTE_BITS).gather(_MILLISECOND // 60_000),
         beats=pl.col("first"),
     )
     is_session = (
@@ -135,9 +134,10 @@ def _flags(services: pl.Series) -> pl.Expr:
     def flag_of(text: str) -> int:
         return sum({_SERVICES.get(name, Flag.OTHER_SERVICE) for name in text.split(",")})
 
-    flags = {text: flag_of(text) for text in services.unique().drop_nulls()}
+    distinct = services.unique().drop_nulls()
+    flags = pl.Series(list(map(flag_of, distinct)), dtype=pl.Int64)
     return (
-        pl.col("service").replace_strict(flags, default=0, return_dtype=pl.Int64).fill_null(0)
+        pl.lit(flags.gather(services.cast(pl.Enum(distinct)).to_physical())).fill_null(0)
         + pl.col("local_orig").fill_null(False).cast(pl.Int64) * Flag.LOCAL_HOST.value
         + pl.col("local_resp").fill_null(False).cast(pl.Int64) * Flag.LOCAL_PEER.value
     )
@@ -170,7 +170,21 @@ def _lookups(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
         .filter(~domain.str.ends_with(".arpa"))
         .select(name, domain.cast(NAME), subdomains=pl.when(carries_text).then(subdomain))
     )
-    rows = _events(events).join(described.lazy(), on="name").collect().lazy()
+    needed = (
+        "hour",
+        *TABLES["lookups"].keys.keys() - {"domain"},
+        *TABLES["lookups"].sample,
+        "start",
+        "requests",
+        "beats",
+    )
+    rows = (
+        _events(events)
+        .select(*needed, "status", "type", "answers")
+        .join(described.lazy(), on="name")
+        .collect()
+        .lazy()
+    )
     lookups = rows.with_columns(
         resolved=pl.col("status").eq_missing("NOERROR"),
         nonexistent=pl.col("status").eq_missing("NXDOMAIN"),

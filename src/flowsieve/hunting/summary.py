@@ -6,6 +6,7 @@ Every figure is an integer, so the order of a sum cannot change it.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntFlag
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -49,10 +50,10 @@ class Table:
     unions: tuple[str, ...] = ()
     """Bit sets."""
     smallest: Mapping[str, int] = field(default_factory=dict)
-    """Lists of the smallest values, and how many each keeps."""
+    """Lists of the smallest values, in no order, and how many each keeps."""
     sample: Mapping[str, Any] = field(default_factory=lambda: SAMPLE)
 
-    @property
+    @cached_property
     def schema(self) -> pl.Schema:
         return pl.Schema(
             {
@@ -64,25 +65,38 @@ class Table:
             }
         )
 
-    def group(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+    def group(self, rows: pl.LazyFrame) -> pl.DataFrame:
         """Merge rows of this table, or single records that hold a value in place of each list."""
         types = rows.collect_schema()
-        lists = {
-            name: pl.col(name).list.explode(keep_nulls=False, empty_as_null=False)
+        lists = [
+            pl.col(name).list.explode(keep_nulls=False, empty_as_null=False)
             if types[name] == pl.List
             else pl.col(name)
             for name in self.smallest
-        }
-        if "subdomains" in lists:  # A set, where beats may repeat.
-            lists["subdomains"] = lists["subdomains"].drop_nulls().unique()
+        ]
         grouped = rows.group_by("hour", *self.keys).agg(
             *(pl.col(name).sum() for name in self.sums),
             *(pl.col(name).max() for name in self.maxima),
             *(pl.col(name).bitwise_or() for name in self.unions),
-            *(values.sort().head(self.smallest[name]) for name, values in lists.items()),
+            *lists,
             *(pl.col(name).min_by("first") for name in self.sample),
         )
-        return grouped.cast(self.schema)
+        frame = grouped.cast(self.schema).collect()
+        # Sorting every list would double the cost, and few are too long.
+        too_long = (pl.col(name).list.len() > most for name, most in self.smallest.items())
+        is_long = frame.select(pl.any_horizontal(False, *too_long)).to_series()
+        if not is_long.any():
+            return frame
+        return pl.concat([frame.filter(~is_long), self.tidy(frame.filter(is_long))], rechunk=False)
+
+    def tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """With each list in order and cut to its length: equal summaries then have equal rows."""
+        values = {name: pl.col(name) for name in self.smallest}
+        if "subdomains" in values:  # A set, where beats may repeat.
+            values["subdomains"] = values["subdomains"].list.drop_nulls().list.unique()
+        return frame.with_columns(
+            listed.list.sort().list.head(self.smallest[name]) for name, listed in values.items()
+        )
 
     def merge(self, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
         filled = [frame for frame in frames if frame.height]
@@ -90,9 +104,11 @@ class Table:
             return filled[0] if filled else self.schema.to_frame()
         rows = pl.concat(filled, rechunk=False)
         # Batches mostly hold different hours, so few rows need the costly regrouping.
-        is_shared = rows.select("hour", *self.keys).hash_rows().is_duplicated()
-        merged = self.group(rows.lazy().filter(is_shared)).collect()
-        return pl.concat([rows.filter(~is_shared), merged], rechunk=True)
+        is_shared = (
+            rows.select(pl.col("hour", *self.keys).to_physical()).hash_rows().is_duplicated()
+        )
+        merged = self.group(rows.filter(is_shared).lazy())
+        return pl.concat([rows.filter(~is_shared), merged], rechunk=False)
 
 
 _PAIR: dict[str, Any] = {"host": NAME, "peer": NAME, "port": pl.Int32}

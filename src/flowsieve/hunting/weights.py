@@ -11,6 +11,7 @@ WEIGHTS = {
     "retries": 6,
     "keep_alive": -22,
     "by_lookups": -12,
+    "updater": -15,
     # long-connection
     "hours_connected": 52,
     "outside_login": 25,

@@ -88,21 +88,28 @@ def simulate_day(day: int, rows: int = 20_000, seed: int = 0, attacks: bool = Tr
     )
 
 
-def write_zeek_log(table: pl.DataFrame, path: str | os.PathLike[str]) -> None:
+def write_zeek_log(table: pl.DataFrame, path: str | os.PathLike[str], log: str = "conn") -> None:
     def zeek_type(name: str) -> str:
         special = {"ts": "time", "duration": "interval", "proto": "enum"}
         plain = "count" if table[name].dtype.is_integer() else "string"
         return special.get(name) or {"_h": "addr", "_p": "port"}.get(name[-2:], plain)
 
     header = (
-        "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n#unset_field\t-\n#path\tconn\n"
-        + "\t".join(["#fields", *table.columns])
+        "#separator \\x09\n#set_separator\t,\n#empty_field\t(empty)\n#unset_field\t-\n"
+        + "\t".join([f"#path\t{log}\n#fields", *table.columns])
         + "\t".join(["\n#types", *map(zeek_type, table.columns)])
     )
     with write_whole(path) as stream:
         stream.write(f"{header}\n".encode())
         stream.flush()
-        table.write_csv(stream, include_header=False, separator="\t", float_precision=6)
+        table.write_csv(
+            stream,
+            include_header=False,
+            separator="\t",
+            float_precision=6,
+            null_value="-",
+            quote_style="never",
+        )
 
 
 def _connections(kind: Behaviour, count: int, random: np.random.Generator) -> pl.DataFrame:

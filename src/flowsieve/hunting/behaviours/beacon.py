@@ -4,16 +4,22 @@ import polars as pl
 
 from flowsieve.hunting import beats, ports
 from flowsieve.hunting.activity import Activity
-from flowsieve.hunting.context import EVERY_KIND
+from flowsieve.hunting.context import EVERY_KIND, PREVALENT_HOSTS
 from flowsieve.hunting.domains import is_registrable
 from flowsieve.hunting.findings import Behaviour, log_ramp, ramp, terms
-from flowsieve.hunting.links import INBOUND
+from flowsieve.hunting.links import INBOUND, INTERNAL, OUTBOUND
 from flowsieve.hunting.popularity import popular_domains
 from flowsieve.hunting.rhythm import MIN_EVIDENCE, MIN_GAPS, beat_times, gaps_of, rhythms
 from flowsieve.hunting.summary import NAME
 
 SLOW_CONNECTIONS = 24
 """With no more than this in the hours reported on, a series also draws on the site's history."""
+UPDATER_SECONDS = 200
+CLOCKWORK_SPREAD = 1.02
+"""The ratio between the longer and shorter of the middle gaps of a timer without jitter."""
+COARSE_SECONDS = 30
+MIN_UNTIMED = 200
+ALIKE_SHARE = 0.7
 SIZE_TOLERANCE = 2
 """In size steps, about 9%: padding and a changing cookie, but no other request."""
 
@@ -27,6 +33,9 @@ def find(activity: Activity) -> pl.DataFrame:
         pl.sum("connections", "failed"),
         links="link",
         _without_start=pl.sum("midstream"),
+        _packets=pl.sum("packets_sent"),
+        _is_web=(pl.col("port").is_in(ports.WEB) & (pl.col("direction") == OUTBOUND)).all(),
+        _is_tcp=pl.col("proto").eq_missing("tcp").all(),
         _resolution=pl.max("resolution"),
         by_lookups=(pl.col("source") == "lookups").all(),
     )
@@ -37,31 +46,59 @@ def find(activity: Activity) -> pl.DataFrame:
     series = series.join(
         earlier.group_by("series").len("earlier_contacts"), on="series", how="left"
     )
-    found = _described(rhythms(gaps).join(series, on="series"), gaps, times, hourly)
+    timed = rhythms(gaps)
+    found = _described(
+        pl.concat([timed, _untimed(series, timed)], how="diagonal_relaxed").join(
+            series, on="series"
+        ),
+        gaps,
+        times,
+        hourly,
+    )
 
     unanswered = pl.col("failed") / _CONNECTIONS
+    is_alike = pl.col("same_size_share").fill_null(0) >= ALIKE_SHARE
     # A log that notes traffic once an interval makes any busy channel look like its timer.
-    is_the_logs = (pl.col("period_seconds") / pl.col("_resolution")).is_between(0.7, 1.5) & (
-        (unanswered < 0.5) & (pl.col("same_size_share").fill_null(0) < 0.8)
+    at_interval = (pl.col("period_seconds") <= 1.5 * pl.col("_resolution")).fill_null(True)
+    is_one_each = _CONNECTIONS <= 1.2 * (pl.col("counted_gaps") + 1)
+    is_more_than_busy = (unanswered >= 0.5) | is_alike & (
+        is_one_each | pl.col("evidence_nats").is_null()
     )
-    is_one_connection = (pl.col("_source_ports") * 4 <= _CONNECTIONS) & (
-        pl.col("_without_start") * 2 >= _CONNECTIONS
+    # A sensor logs an idle connection anew at each keep-alive, which has no room for a handshake.
+    has_no_handshake = (pl.col("_without_start") * 2 >= _CONNECTIONS) | (
+        pl.col("_is_tcp") & pl.col("_packets").is_between(1, 6 * _CONNECTIONS) & (unanswered < 0.5)
+    )
+    # A desktop's updaters poll by the clock, and without names their popularity cannot clear them.
+    may_be_updater = (
+        pl.col("_is_web")
+        & pl.col("host").is_in(activity.site.workstations.implode())
+        & (pl.col("shortest_seconds") >= UPDATER_SECONDS)
+        & (pl.col("_middle_spread") <= CLOCKWORK_SPREAD)
+        & (not activity.site.has_names)
     )
     return (
-        found.filter(~is_the_logs)
+        found.filter(~at_interval | is_more_than_busy)
+        .with_columns(log_interval=pl.when(at_interval).then("_resolution"))
         .with_columns(
             terms(
-                even_gaps=ramp("evidence_nats", MIN_EVIDENCE, 15, floor=0.5),
+                even_gaps=ramp("evidence_nats", MIN_EVIDENCE, 15, floor=0.5).fill_null(1),
                 kept_up=log_ramp("kept_up_seconds", 300, 8 * 3600),
                 steady_size=ramp("same_size_share", 0.5, 0.9),
                 many_connections=log_ramp(_CONNECTIONS, 60, 300),
                 retries=ramp(unanswered, 0.5, 0.9) * activity.site.sees_replies,
-                keep_alive=is_one_connection,
+                keep_alive=(pl.col("_source_ports") * 4 <= _CONNECTIONS) & has_no_handshake,
                 by_lookups=pl.col("by_lookups"),
+                updater=may_be_updater,
             )
         )
         .drop("series")
     )
+
+
+def _untimed(series: pl.DataFrame, timed: pl.DataFrame) -> pl.DataFrame:
+    """Where the log's interval hides the gaps, a great many connections alike must do."""
+    is_hidden = (pl.col("_resolution") >= COARSE_SECONDS) & (_CONNECTIONS >= MIN_UNTIMED)
+    return series.filter(is_hidden).join(timed, on="series", how="anti").select("series")
 
 
 def _members(activity: Activity) -> pl.DataFrame:
@@ -72,7 +109,14 @@ def _members(activity: Activity) -> pl.DataFrame:
         | pl.col("port").is_in((*ports.LOGIN, *ports.BUSY_LOGIN))
     )
     has_no_domain = pl.col("domain").is_null()
-    links = activity.links.filter(~is_knocking).with_columns(
+    # Most of a site's connections are these, and context would take all their points.
+    common = activity.site.prevalence.filter(pl.col("hosts") >= PREVALENT_HOSTS)["target"]
+    trusted = common.filter(common.cast(pl.String).is_in(popular_domains().implode()))
+    is_plumbing = pl.col("port").is_in(ports.HOUSEKEEPING) & (pl.col("proto") == "udp")
+    is_infrastructure = pl.col("target").is_in(trusted.implode()) & (
+        pl.col("confirmed") | ~pl.col("declared")
+    ) | is_plumbing & ((pl.col("direction") == INTERNAL) | pl.col("target").is_in(common.implode()))
+    links = activity.links.filter(~is_knocking, ~is_infrastructure).with_columns(
         _port=pl.when(has_no_domain).then("port"), _proto=pl.when(has_no_domain).then("proto")
     )
     rows = pl.concat([links, _bare_lookups(activity)], how="diagonal")
@@ -131,6 +175,7 @@ def _described(
             period_seconds=inside.median(),
             shortest_seconds=inside.quantile(0.05),
             longest_seconds=inside.quantile(0.95),
+            _middle_spread=inside.quantile(0.7) / inside.quantile(0.3),
             _even_seconds=pl.col("gap").filter(pl.col("gap") < pl.col("high")).sum() / 1000,
         )
     )
@@ -158,7 +203,7 @@ def _described(
     kept_up = pl.col("_even_seconds") * (pl.col("_events") / pl.col("_beats")).clip(1)
     most = pl.max_horizontal(pl.col("hours") * 3600, "_even_seconds")
     return (
-        found.join(spacing, on="series")
+        found.join(spacing, on="series", how="left")
         .join(sizes, on="series")
         .join(hours, on="series")
         .with_columns(kept_up_seconds=pl.min_horizontal(kept_up, most).round())

@@ -63,7 +63,7 @@ def _by_sizes(activity: Activity) -> pl.DataFrame:
     )
     found = (
         rows.filter(pl.col("packets_sent") >= MIN_QUESTIONS, size >= LARGE_QUESTION_BYTES)
-        .join(activity.summary["lookups"], on=PAIR, how="anti")
+        .join(activity.summary["lookups"].select(PAIR), on=PAIR, how="anti")
         .group_by("host", "target")
         .agg(links=pl.col("link").unique(), questions=pl.max("packets_sent"), mean_bytes=size.max())
     )

@@ -31,8 +31,12 @@ def find(activity: Activity) -> pl.DataFrame:
     resolvers = activity.site.relayed["lookups"]["host"].unique().implode()
     links = links.filter(~(pl.col("host").is_in(resolvers) & (pl.col("port") == DNS_PORT)))
     links = links.filter(volume.sum().over("actor", "peer") >= min(MIN_PACKETS, MIN_CONNECTIONS))
-    hourly = activity.summary["channels"].join(
-        links.select(*CHANNEL, "link", "actor", "direction").unique(CHANNEL), on=CHANNEL
+    if links.is_empty():
+        return pl.DataFrame()
+    hourly = (
+        activity.summary["channels"]
+        .drop("beats", "uid")
+        .join(links.select(*CHANNEL, "link", "actor", "direction").unique(CHANNEL), on=CHANNEL)
     )
     span = (pl.max("end") - beats.time_ms(pl.col("first")).min()) / 1000
     busy = pl.col("minutes").bitwise_or().bitwise_count_ones() * 60

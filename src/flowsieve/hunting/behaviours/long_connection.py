@@ -44,7 +44,7 @@ def find(activity: Activity) -> pl.DataFrame:
         .filter(pl.col("hours_connected") >= MIN_HOURS)
     )
     # Many short sessions in a row say less than one that is never let go.
-    hours = (pl.col("hours_connected") + pl.col("longest_hours")) / 2
+    hours = (pl.col("hours_connected") * pl.col("longest_hours")).sqrt()
     return found.with_columns(
         terms(
             hours_connected=log_ramp(hours, MIN_HOURS, 16, floor=0.5),

@@ -5,7 +5,7 @@ import polars as pl
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
 from flowsieve.hunting.links import INBOUND, INTERNAL
-from flowsieve.hunting.ports import HOUSEKEEPING, LOGIN
+from flowsieve.hunting.ports import EPHEMERAL_START, HOUSEKEEPING, LOGIN
 
 MIN_HOSTS = 15
 MIN_PORTS = 15
@@ -45,11 +45,20 @@ def _scans(links: pl.DataFrame) -> pl.DataFrame:
     # A pool of time or name servers, many of them dead, fails on some tens of peers.
     is_pool = pl.col("port").is_in(HOUSEKEEPING) & (pl.col("direction") != INTERNAL)
     least_hosts = pl.when(is_pool).then(MIN_SCATTERED).otherwise(MIN_HOSTS)
-    is_high = is_blind & (pl.col("port") >= 1024)
+    is_high = is_blind & (pl.col("port") >= 1024) & (pl.col("direction") != INTERNAL)
+    # Answers to a discovery broadcast, and traceroute, go to one ephemeral UDP port after another.
+    is_reply = (pl.col("proto") == "udp") & (pl.col("port") >= EPHEMERAL_START)
     is_scanned = (
-        is_among(least_hosts, "host", "port", "proto", "direction", where=is_blind)
-        | is_among(MIN_PORTS, "host", "peer", where=pl.col("link").is_not_null())
-        | is_among(MIN_SCATTERED, "host", "proto", "direction", where=is_high)
+        is_among(
+            least_hosts,
+            "host",
+            "port",
+            "proto",
+            "direction",
+            where=is_blind & ~(is_reply & (pl.col("direction") == INTERNAL)),
+        )
+        | is_among(MIN_PORTS, "host", "peer", where=~is_reply)
+        | is_among(MIN_SCATTERED, "host", "proto", where=is_high)
     )
     found = (
         links.filter(is_scanned & pl.col("is_probe"))

@@ -14,6 +14,8 @@ OUTSIDER_FACTOR = 0.6
 
 
 def find(activity: Activity) -> pl.DataFrame:
+    if activity.summary["signatures"].is_empty():
+        return pl.DataFrame()
     links = activity.links.sort("connections", "target", descending=True).unique(PAIR, keep="first")
     rows = activity.summary["signatures"].join(
         links.select(*PAIR, "link", "target", "direction"), on=PAIR

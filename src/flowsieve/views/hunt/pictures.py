@@ -24,6 +24,8 @@ class Bar:
     width: float
     height: float
     title: str
+    label: str = ""
+    """Written to the left of a lying bar."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ def pictures(alert: Alert) -> list[Picture]:
             drawn.append(_hours(evidence["by_hour"], "bytes", "byte"))
     if "long-connection" in kinds and "sessions" in evidence:
         drawn.append(_sessions(evidence["sessions"]))
+    busiest = [noun for noun in ("domain", "peer", "port") if f"by_{noun}" in evidence]
+    drawn += [_busiest(evidence[f"by_{noun}"], noun) for noun in busiest[: 3 - len(drawn)]]
     return drawn
 
 
@@ -66,7 +70,7 @@ def _gaps(gaps: Sequence[Mapping[str, Any]]) -> Picture:
         for gap in gaps
     ]
     ticks = [((math.log2(tick) - low) * scale, span(tick)) for tick in _GAP_TICKS]
-    return Picture("Gaps between connections", counted(most, "gap"), bars, _inside(ticks))
+    return Picture("Gaps between connections", f"{most:,}", bars, _inside(ticks))
 
 
 def _hours(rows: Sequence[Mapping[str, Any]], key: str, noun: str) -> Picture:
@@ -87,7 +91,12 @@ def _hours(rows: Sequence[Mapping[str, Any]], key: str, noun: str) -> Picture:
         if row[key]
     ]
     title = "Bytes sent by hour" if key == "bytes" else f"{noun.capitalize()}s by hour"
-    return Picture(f"{title} (UTC)", amount(most), bars, _time_ticks(low, high))
+    return Picture(
+        f"{title} (UTC)",
+        size(most) if key == "bytes" else f"{most:,}",
+        bars,
+        _time_ticks(low, high),
+    )
 
 
 def _sessions(sessions: Sequence[Mapping[str, Any]]) -> Picture:
@@ -108,6 +117,22 @@ def _sessions(sessions: Sequence[Mapping[str, Any]]) -> Picture:
     ]
     longest = span(max(end - start for start, end, _ in spans))
     return Picture("Longest sessions (UTC)", longest, bars, _time_ticks(low, high))
+
+
+def _busiest(counts: Mapping[str, int], noun: str) -> Picture:
+    most, lane, left = max(*counts.values(), 1), HEIGHT / 6, WIDTH / 2
+    bars = [
+        Bar(
+            left,
+            place * lane + 2,
+            round(max(count / most * left, 1), 1),
+            lane - 5,
+            f"{name}: {count:,}",
+            name,
+        )
+        for place, (name, count) in enumerate(counts.items())
+    ]
+    return Picture(f"Busiest {noun}s", f"{most:,}", bars, [])
 
 
 def _upright(x: float, width: float, share: float, title: str) -> Bar:

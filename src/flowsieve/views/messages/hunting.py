@@ -19,6 +19,8 @@ _SERVICES = {
 def _even_gaps(**f: Any) -> str:
     what = "DNS look-up" if f.get("by_lookups") else "connection"
     begins = f"{counted(f['connections'], what)} to {f['target']}"
+    if "log_interval" in f:
+        return f"{begins}, again and again; a log in steps of {span(f['log_interval'])} hides their gaps"
     low, high = span(f["shortest_seconds"]), span(f["longest_seconds"])
     of_gaps = f"{f['even_gaps']:,} of {f['counted_gaps']:,} gaps"
     if f["is_pattern"]:
@@ -85,6 +87,7 @@ MESSAGES: dict[str, Any] = {
     "retries": "{failed:,} of them were unanswered or refused, and it kept trying",
     "keep_alive": "but these look like the keep-alives of one idle connection",
     "by_lookups": "but it only looked the name up, and never connected",
+    "updater": "but a desktop's updaters poll just so, and these logs have no names to tell by",
     "hours_connected": _hours_connected,
     "reconnects": "it tried again through {failed:,} failed attempts",
     "outside_login": "an outsider holds this session on a login service",
