@@ -46,7 +46,7 @@ def test_a_record_counts_for_its_first_rule(tmp_path):
     assert first_matches(rules_in(tmp_path, "123\n10.0.0.5"), FLOWS).tolist() == [1, 0, NO_RULE, 0]
 
 
-@pytest.mark.parametrize("line", ["example.org", "port 70000", "from", "22 23", "10.0.0.0/33"])
+@pytest.mark.parametrize("line", ["from example.org", "port 70000", "from", "22 23", "10.0.0.0/33"])
 def test_a_bad_rule_is_refused_with_its_line(tmp_path, line):
     with pytest.raises(InputError, match=r"allow\.txt, line 2"):
         rules_in(tmp_path, f"10.0.0.1\n{line}")

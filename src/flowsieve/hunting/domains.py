@@ -42,9 +42,9 @@ def _suffix_list() -> PublicSuffixList:
 
 @cache
 def _long_rules() -> tuple[pl.Series, str]:
-    """The last two labels of each longer rule, and a pattern for those such as `*.ck`."""
+    """The last two labels of each longer rule, and a pattern for `*.ck` and the non-Latin ones."""
     lines = pl.Series(Path(PSLFILE).read_text("utf-8").splitlines())
     rules = lines.filter(~lines.str.starts_with("//"))
     endings = rules.str.extract(r"([^.!]+\.[^.]+)$").drop_nulls().unique()
     whole_zones = endings.filter(endings.str.starts_with("*.")).str.slice(2).to_list()
-    return endings, rf"\.(?:{'|'.join(whole_zones)}|xn--.*)$"
+    return endings, rf"\.(?:{'|'.join(whole_zones)})$|xn--"

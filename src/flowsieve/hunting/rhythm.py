@@ -47,7 +47,7 @@ class Band:
     min_share: float
 
 
-BANDS = (Band(2, 0.16, 0.5), Band(5, 0.37, 0.7), Band(8, 0.54, 0.88), Band(16, 0.8, 0.92))
+BANDS = (Band(2, 0.16, 0.5), Band(5, 0.37, 0.7), Band(8, 0.54, 0.88), Band(16, 0.82, 0.93))
 """For a steady timer, and for sleeps that are cut by up to half, vary by half either way, or are
 cut by any amount."""
 
@@ -152,8 +152,8 @@ def _bands(gaps: pl.DataFrame) -> pl.DataFrame:
             "evidence": evidence,
             "even": even.astype(np.int64),
             "gaps": counted.astype(np.int64),
-            "low": edges[low],
-            "high": edges[low + band.bins],
+            "low": edges[low] - 1,  # A gap on an edge may have been rounded into either bin.
+            "high": edges[low + band.bins] + 1,
             "time": time,
         }
         found.append(pl.DataFrame(columns).filter(holds))

@@ -179,14 +179,15 @@ def _described(
             _even_seconds=pl.col("gap").filter(pl.col("gap") < pl.col("high")).sum() / 1000,
         )
     )
-    sized = step.filter(step > 0)
+    sized, port = step.filter(step > 0), beats.source_port(pl.col("beats"))
     sizes = (
         times.join(found, on="series", how="semi")
         .group_by("series")
         .agg(
             same_size_share=((sized - sized.median()).abs() <= SIZE_TOLERANCE).mean(),
             usual_bytes=beats.size_of(sized.median()).round(),
-            _source_ports=beats.source_port(pl.col("beats")).n_unique(),
+            # Requests have no source port.
+            _source_ports=pl.when((port > 0).all()).then(port.n_unique()),
             _sized=(step > 0).mean(),
             _beats=pl.len(),
         )
