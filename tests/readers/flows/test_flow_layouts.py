@@ -85,6 +85,10 @@ CSV = (
 LOGS = {
     "nfdump: CSV of 1.7.5": CSV,
     "nfdump: semicolons and a title": "Flows\n\n" + CSV.replace(",", ";").replace("2.0", "2,0"),
+    "nfdump: from a spreadsheet": CSV.replace(",", ";")
+    .replace("2023-11-14 22:13:20.000", "45244.9259259259")
+    .replace("50000", "50.000")
+    .replace("9000", "9.000"),
     "nfdump: csv-fast": (
         "cnt,af,firstSeen,lastSeen,proto,srcAddr,srcPort,dstAddr,dstPort,input,flags,packets,bytes\n"
         f"1,2,{T0}000,{T0 + 2}000,6,{A},50000,{B},443,1,...AP.SF,10,1000\n"

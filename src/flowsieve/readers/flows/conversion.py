@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.cells import MISSING, decimal_mark
+from flowsieve.readers.cells import MISSING
 from flowsieve.readers.connection_values import (
     A_COUNT,
     A_PORT,
@@ -50,6 +50,8 @@ _ICMP_REQUESTS, _ICMP6_REQUESTS = (8, 10, 13, 15, 17), (128, 130, 133, 135, 139,
 _TCP_TIMEOUT, _OTHER_TIMEOUT, _DNS_TIMEOUT = 300, 60, 10
 """Zeek's, in seconds, so that a pause parts connections alike in every source."""
 _LATEST_TIME = 2.0**33
+_SHEET_DAYS, _SHEET_DAY_OF_1970 = (36526, 73051), 25569
+"""A spreadsheet's numbers for the years 2000 to 2099, which as seconds would all be in one day."""
 _ENOUGH_TIMES = 20
 """To tell that a log's times were rounded, and are not round by chance."""
 _SAMPLE = 1000
@@ -113,6 +115,8 @@ def _times(values: pl.Series) -> pl.Series:
         times = parse_times(moments)
     else:
         times = parse_times(values, is_day_first(values.head(_SAMPLE)))
+    if not values.dtype.is_integer() and times.is_between(*_SHEET_DAYS).all():
+        times = ((times - _SHEET_DAY_OF_1970) * 86400).round()
     is_wild = ~times.is_between(0, _LATEST_TIME).fill_null(True)
     return times.set(is_wild, None) if is_wild.any() else times
 
@@ -128,8 +132,22 @@ def _nfdump_times(text: pl.Series) -> pl.Series | None:
 
 
 def _numbers(values: pl.Series) -> pl.Series:
-    mark = decimal_mark(values.head(_SAMPLE)) if values.dtype == pl.String else None
-    return to_counts(values, decimal=mark or ".")
+    return to_counts(_ungrouped(values))
+
+
+def _ports(values: pl.Series) -> pl.Series:
+    return to_ports(_ungrouped(values))
+
+
+def _ungrouped(values: pl.Series) -> pl.Series:
+    """Counts and ports are whole, so 1.234 and 1,234 are thousands, unless all end in 000."""
+    if values.dtype != pl.String or not values.str.contains("[.,]").any():
+        return values
+    text = values.str.strip_chars()
+    if text.str.contains(r"[.,]000$").all():
+        return text.str.head(-4)
+    is_grouped = text.str.contains(r"^[1-9]\d{0,2}(?:[.,]\d{3})+$").fill_null(False)
+    return text.str.replace_all("[.,]", "").zip_with(is_grouped, text)
 
 
 def _durations(values: pl.Series) -> pl.Series:
@@ -162,7 +180,7 @@ def _protocol(word: str) -> int | None:
         return int(word) if len(word) < 4 and int(word) < 256 else None
     if not re.fullmatch(r"[a-z0-9][\w./+ -]{0,30}", word):
         return None
-    return _PROTOCOLS.get(word, 256 + zlib.crc32(word.encode()) % 30_000)
+    return _PROTOCOLS.get(word.rstrip("."), 256 + zlib.crc32(word.encode()) % 30_000)
 
 
 def _flags(word: str) -> int | None:
@@ -178,7 +196,7 @@ _CONVERTERS: dict[str, tuple[Callable[[pl.Series], pl.Series], str]] = {
     **dict.fromkeys(("start", "end", "received"), (_times, A_TIME)),
     **dict.fromkeys(("source", "destination"), (_addresses, "an address")),
     "protocol": (_by_spelling(_protocol), "a protocol"),
-    **dict.fromkeys((*_PORTS, "icmp type", "icmp code"), (to_ports, A_PORT)),
+    **dict.fromkeys((*_PORTS, "icmp type", "icmp code"), (_ports, A_PORT)),
     **dict.fromkeys(("packets", "bytes", "reply packets", "reply bytes"), (_numbers, A_COUNT)),
     "sampling": (_numbers, A_COUNT),
     "duration": (_durations, A_COUNT),
@@ -199,7 +217,8 @@ def _with_icmp_ports(flows: pl.DataFrame) -> pl.DataFrame:
         kind = pl.when(is_told).then(pl.col("icmp type") % 256).otherwise(kind)
         code = pl.when(is_told).then(pl.col("icmp code") % 256).otherwise(code)
     is_icmp = pl.col("protocol").is_in((ICMP, ICMP6))
-    ports = (kind, icmp_reply_port(kind, code, pl.col("source")))
+    family = pl.when(kind >= _ICMP6_REQUESTS[0]).then(pl.lit("::")).otherwise("source")
+    ports = (kind, icmp_reply_port(kind, code, family))
     return flows.with_columns(
         pl.when(has_ports).then(name).when(is_icmp).then(port).otherwise(0).alias(name)
         for name, port in zip(_PORTS, ports, strict=True)
@@ -263,8 +282,7 @@ def _completed(flows: pl.DataFrame) -> pl.DataFrame:
     began = (
         (flags & (SYN | ACK) == SYN)
         | (pl.col("dropped") & (flags == 0))
-        | ((protocol == ICMP) & kind.is_in(_ICMP_REQUESTS))
-        | ((protocol == ICMP6) & kind.is_in(_ICMP6_REQUESTS))
+        | (protocol.is_in((ICMP, ICMP6)) & kind.is_in(_ICMP_REQUESTS + _ICMP6_REQUESTS))
         | is_broadcast(pl.col("destination"))
     )
     is_dns = (protocol == UDP) & ((kind == 53) | (pl.col("destination port") == 53))

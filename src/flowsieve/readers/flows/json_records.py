@@ -131,7 +131,8 @@ def _objects(source: Source) -> Iterator[tuple[bytes, np.ndarray]]:
         line = done + rest.count(b"\n", 0, starts[0]) + 1
         yield rest[starts[0] : ends[0]].replace(b"\n", b" ") + b"\n", np.array([line])
         rest = rest[ends[0] :]
-    if rest.strip(b" \t\r\n[]\x1a"):
+    is_array = source.head.removeprefix(BOM_UTF8).lstrip().startswith(b"[")
+    if rest.strip(b" \t\r\n[]\x1a") or (is_array and b"]" not in rest):
         raise InputError(
             f"{source.name}: the JSON is cut short or damaged after line {done + 1:,}."
         )
