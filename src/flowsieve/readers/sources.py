@@ -96,7 +96,7 @@ def entries_at(place: str | os.PathLike[str]) -> Iterator[Entry | list[Entry]]:
             elif not name:
                 raise FileNotFoundError
             elif stat.S_ISDIR((status := path.stat()).st_mode):
-                files = sorted(_files_under(str(path), set()), key=lambda f: _natural(f.path))
+                files = _files_under(str(path), set())
                 found = [
                     entry
                     for file in files
@@ -120,9 +120,11 @@ def _files_under(folder: str, visited: set[str]) -> Iterator[os.DirEntry[str]]:
     visited.add(real)
     with os.scandir(folder) as listing:
         items = [item for item in listing if not _is_hidden(item.name)]
-    yield from (item for item in items if item.is_file())
-    for inner in sorted(item.path for item in items if item.is_dir()):
-        yield from _files_under(inner, visited)
+    for item in sorted(items, key=lambda item: _natural(item.name + "/" * item.is_dir())):
+        if item.is_dir():
+            yield from _files_under(item.path, visited)
+        elif item.is_file():
+            yield item
 
 
 def _members(
@@ -169,7 +171,9 @@ def _is_hidden(name: str) -> bool:
 
 def _natural(name: str) -> list[str]:
     """Sorts day2 before day10."""
-    return [part.zfill(20) if part.isdigit() else part for part in _DIGITS.split(name)]
+    parts = _DIGITS.split(name)
+    parts[1::2] = [digits.zfill(20) for digits in parts[1::2]]
+    return parts
 
 
 def _path_blocks(path: str, size: int) -> Iterator[bytes]:

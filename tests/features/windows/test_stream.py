@@ -13,7 +13,6 @@ from flowsieve.features.windows.clock import Clock
 from flowsieve.features.windows.defaults import WINDOWS
 from flowsieve.features.windows.definition import Span, Statistic, Window
 from flowsieve.features.windows.engine import Engine
-from flowsieve.features.windows.filling import filling_groups
 from flowsieve.features.windows.layouts import LAYOUTS
 from flowsieve.features.windows.stream import WindowStream, add_windows
 from flowsieve.records.connections import OUTCOME_OF_STATE, connection_schema
@@ -248,17 +247,6 @@ def test_a_file_from_an_earlier_hour_starts_afresh():
     assert counts(join_batches([connections(1e6 + np.arange(99.0)), earlier]))[-1] == 13
 
 
-def test_windows_are_filling_at_the_start_and_after_an_outage_but_not_after_wild_times():
-    times = np.r_[np.arange(0, 5000.0, 5), np.arange(9000, 9100.0, 5)]
-    times[800:805] += 7200
-    table = add_windows(connections(times)).table
-    features = ["duration", "pair_count_10m", "channel_count_1h", "source_to_port_failed_10m"]
-    (both, short), (hour, long) = filling_groups(table, features)
-    assert both.tolist() == [*range(120), *range(800, 805), *range(1000, 1020)]
-    assert hour.tolist() == list(range(120, 720))
-    assert (short.tolist(), long.tolist()) == ([0, 1, 1, 0], [0, 0, 1, 0])
-
-
 def test_sparse_traffic_sees_only_its_own_span():
     assert counts(connections([0, 500, 1000, 9000, 20_000, 20_001])) == [1, 2, 2, 1, 1, 2]
 
@@ -285,7 +273,7 @@ def test_a_beacon_is_regular_and_random_traffic_is_not():
 def test_only_wanted_columns_are_added_and_only_once():
     records = connections([0, 1])
     windowed = add_windows(records, ["duration", "pair_count_10m"])
-    assert windowed.table.columns == [*records.table.columns, "pair_count_10m", "history_seconds"]
+    assert windowed.table.columns == [*records.table.columns, "pair_count_10m"]
     whole = add_windows(records)
     assert add_windows(whole).table.equals(whole.table)
     assert [column.name for column in whole.schema.features][-len(WINDOWS) :] == [
@@ -329,7 +317,7 @@ def test_columns_that_a_sensor_cannot_supply_are_left_out():
         {"totals": np.zeros((2, 3))},
         {"room": np.array(1 << 60)},
         {"room": np.array(-1)},
-        {"clock_now": np.zeros(3)},
+        {"clock_recent": np.zeros(3)},
         {"windows": np.array(["other"])},
     ],
 )
@@ -348,4 +336,4 @@ def test_the_arrays_of_a_format_1_state_carry_on(family):
         arrays = {name.split(".")[1]: stored[name] for name in stored if name.startswith(family)}
     found = WindowStream.from_state(arrays, family=family)(records.take(np.arange(100, 160))).table
     expected = WindowStream(family=family)(records).table[100:]
-    assert found.drop("history_seconds").equals(expected.drop("history_seconds"))
+    assert found.equals(expected)

@@ -30,6 +30,14 @@ that two interleaved sensors whose clocks differ cannot make the work quadratic.
 
 RESTART = -1
 _KEPT = UNDO_ROWS + 1
+_COUNTERS = {
+    "settled": -np.inf,
+    "began": -np.inf,  # The first reading since the clock last started.
+    "since_leap": 0,
+    "late_run": 0,
+    "very_late_run": 0,
+    "credit": UNDO_CREDIT,
+}
 
 
 class Ticks(NamedTuple):
@@ -40,8 +48,6 @@ class Ticks(NamedTuple):
     """Like `now`, but it waits for `FEW_ROWS` records before it follows a leap."""
     undone: np.ndarray
     """How many of the records just before this one turned out to be wild, or RESTART."""
-    began: np.ndarray
-    """Since when the stream has run without an outage."""
 
 
 class Clock:
@@ -49,41 +55,37 @@ class Clock:
 
     def __init__(self, leap: float = LEAP) -> None:
         self.leap = float(leap)
-        self._recent = np.full((2, _KEPT), -np.inf)
-        """`now` and `began` of the latest records."""
-        self._counters = np.array([-np.inf, 0, 0, 0, UNDO_CREDIT])
-        """`settled`; records since a leap; the runs of late and very late records; the credit."""
+        self._recent = np.full(_KEPT, -np.inf)
+        self._counters = np.array(list(_COUNTERS.values()))
 
     @classmethod
     def at(cls, now: float, leap: float = LEAP) -> Self:
         """A clock that has long been running, and reads `now`."""
-        clock = cls(leap)
-        clock._recent[0], clock._counters[:2] = now, (now, FEW_ROWS)
-        clock._recent[1] = now - FAR_BEHIND
-        return clock
+        running = {"leap": leap, "recent": [now] * _KEPT, "settled": now, "since_leap": FEW_ROWS}
+        return cls.from_state(_COUNTERS | running)
 
     def advance(self, ends: np.ndarray, rows: np.ndarray | None = None) -> Ticks:
         """`ends` may hold NaN. `rows` number the records from 1 in each file."""
         count = len(ends)
-        ticks = Ticks(np.empty(count), np.empty(count), np.empty(count, np.int8), np.empty(count))
-        recent = np.empty((2, _KEPT + count))
-        recent[:, :_KEPT] = self._recent
+        ticks = Ticks(np.empty(count), np.empty(count), np.empty(count, np.int8))
+        stamps = np.empty(_KEPT + count)
+        stamps[:_KEPT] = self._recent
         rows = np.zeros(count, np.int64) if rows is None else np.array(rows, np.int64)
-        _advance(np.array(ends, float), rows, self.leap, *recent, self._counters, *ticks)
-        self._recent = recent[:, -_KEPT:].copy()
+        _advance(np.array(ends, float), rows, self.leap, stamps, self._counters, *ticks)
+        self._recent = stamps[-_KEPT:].copy()
         return ticks
 
     def to_state(self) -> dict[str, Any]:
-        (now, began), counters = self._recent.tolist(), self._counters.tolist()
-        return {"leap": self.leap, "now": now, "began": began, "counters": counters}
+        counters = dict(zip(_COUNTERS, self._counters.tolist(), strict=True))
+        return {"leap": self.leap, "recent": self._recent.tolist(), **counters}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any]) -> Self:
         """Raises KeyError, TypeError or ValueError if it is not a clock's state."""
         clock = cls(state["leap"])
-        clock._recent[:] = np.reshape([state["now"], state["began"]], clock._recent.shape)
-        clock._counters[:] = np.reshape(state["counters"], clock._counters.shape)
-        if np.isnan(clock._recent).any() or np.isnan(clock._counters).any():
+        clock._recent[:] = np.reshape(state["recent"], _KEPT)
+        clock._counters[:] = [float(state[name]) for name in _COUNTERS]
+        if np.isnan([clock.leap, *clock._recent, *clock._counters]).any():
             raise ValueError("a clock's reading is not a number")
         return clock
 
@@ -106,14 +108,12 @@ def _advance(
     rows: np.ndarray,
     leap: float,
     stamps: np.ndarray,
-    beginnings: np.ndarray,
     counters: np.ndarray,
     nows: np.ndarray,
     settleds: np.ndarray,
     undones: np.ndarray,
-    begans: np.ndarray,
 ) -> None:
-    settled, since_leap, late, very_late, credit = counters
+    settled, began, since_leap, late, very_late, credit = counters
     for new in range(len(ends)):
         at, end, undone = new + _KEPT, ends[new], 0
         credit = min(credit + 1, UNDO_CREDIT)
@@ -122,7 +122,7 @@ def _advance(
             if undone > 1 and credit < UNDO_PRICE:
                 undone = 0
             credit -= UNDO_PRICE * (undone > 1)
-        now, began = stamps[at - 1 - undone], beginnings[at - 1 - undone]
+        now = stamps[at - 1 - undone]
         late = late + 1 if end < now - LEAP else 0
         very_late = very_late + 1 if end < now - FAR_BEHIND else 0
         # A file whose first records are all behind is from another time or another sensor.
@@ -131,17 +131,12 @@ def _advance(
         if very_late == BEHIND_RUN or is_earlier_file or is_same_file:
             stamps[at - _KEPT : at] = now = settled = -np.inf
             undone, late, very_late = RESTART, 0, 0
-        since_leap += 1
-        if end - now > leap:
-            since_leap = 0
-            # In sparse traffic a pause is no outage.
-            if stamps[at - FEW_ROWS] == -np.inf or now - stamps[at - _KEPT] < end - now:
-                began = end
+        since_leap = 0 if end - now > leap else since_leap + 1
         if end > now:
-            now = end
+            began, now = (end if now == -np.inf else began), end
         for row in range(at - max(undone, 0), at + 1):
-            stamps[row], beginnings[row] = now, began
+            stamps[row] = now
         settled = now if since_leap >= FEW_ROWS else min(max(settled, stamps[at - FEW_ROWS]), now)
-        nows[new], settleds[new], undones[new], begans[new] = now, settled, undone, began
-    counters[0], counters[1], counters[2] = settled, since_leap, late
-    counters[3], counters[4] = very_late, credit
+        nows[new], settleds[new], undones[new] = now, settled, undone
+    for place, value in enumerate((settled, began, since_leap, late, very_late, credit)):
+        counters[place] = value

@@ -15,7 +15,6 @@ from flowsieve.features.windows import tallies
 from flowsieve.features.windows.clock import FAR_BEHIND, LEAP, UNDO_ROWS, Clock, Ticks
 from flowsieve.features.windows.compaction import later_rows, merge_rows, shed_rows
 from flowsieve.features.windows.definition import Span, Window
-from flowsieve.features.windows.filling import HISTORY_SECONDS
 from flowsieve.features.windows.history import History
 from flowsieve.features.windows.keys import Key
 from flowsieve.runtime.threads import map_threads
@@ -89,8 +88,7 @@ class Engine:
             for window, plan in self._plans.items():
                 _combine(window, [measured[one] for one in plan], columns[window.name][part])
             done = part.stop
-        with np.errstate(invalid="ignore"):  # Both are -inf until a record has a time.
-            return columns | {HISTORY_SECONDS: np.fmax(ticks.now - ticks.began, 0).astype("f4")}
+        return columns
 
     def to_state(self) -> dict[str, np.ndarray]:
         clock = {f"clock_{name}": np.array(value) for name, value in self._clock.to_state().items()}

@@ -55,9 +55,6 @@ def hash_mix(mixed: np.uint64, word: np.uint64) -> np.uint64:
     return mixed ^ mixed >> _HALF
 
 
-stir = hash_mix
-
-
 @kernel(inline="always")
 def _find_slot(slots: np.ndarray, hashes: np.ndarray, salt: np.uint64, mixed: np.uint64) -> int:
     """Open addressing. Ids start at 1, and 0 marks a free slot."""

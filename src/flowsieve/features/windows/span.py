@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from flowsieve.features.windows.filling import HISTORY_SECONDS
 from flowsieve.features.windows.layouts import LAYOUTS
 from flowsieve.features.windows.stream import WindowStream
 from flowsieve.readers.checks import TimeRange
@@ -29,6 +28,5 @@ def _with_windows(batch: Records, windowed: Records, family: str) -> Records:
     """A layout's other columns are left for later, as they cannot be made twice."""
     new = set(windowed.table.columns) - set(batch.table.columns)
     added = [window.column for window in LAYOUTS[family].windows if window.name in new]
-    names = [column.name for column in added] + [HISTORY_SECONDS] * bool(added)
-    table = batch.table.hstack(windowed.table.select(names))
+    table = batch.table.hstack([windowed.table[column.name] for column in added])
     return replace(batch, table=table, schema=batch.schema.extended(added))

@@ -7,15 +7,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from flowsieve.features.windows.clock import start_and_end
 from flowsieve.features.windows.definition import Window
 from flowsieve.features.windows.engine import Engine, map_if_large
 from flowsieve.features.windows.fields import columns_behind, field_values
-from flowsieve.features.windows.filling import HISTORY_SECONDS
 from flowsieve.features.windows.layouts import LAYOUTS, Layout
 from flowsieve.features.windows.migration import from_format_1
 from flowsieve.records.connections import FAMILY
-from flowsieve.records.records import Records
+from flowsieve.records.records import Records, start_and_end
 from flowsieve.records.schema import Column
 
 _FORGOTTEN = "records that left the windows early, as a flood of new channels filled their memory"
@@ -46,16 +44,15 @@ class WindowStream:
         windows = [window for window in self._windows if _is_addable(window, records.table)]
         if not windows:
             return records
-        names, counts = [*(window.name for window in windows), HISTORY_SECONDS], records.counts
-        columns = pl.DataFrame(schema=dict.fromkeys(names, pl.Float32))
+        columns = pl.DataFrame(schema={window.name: pl.Float32 for window in windows})
+        counts = records.counts
         if len(records):
             engine = self._engine_for(windows)
             columns = self._compute(engine, records, *start_and_end(as_read))
             if engine.forgotten:
                 counts, engine.forgotten = {**counts, _FORGOTTEN: engine.forgotten}, 0
         schema = records.schema.extended(window.column for window in windows)
-        table = records.table.drop(HISTORY_SECONDS, strict=False).hstack(columns)
-        return replace(records, table=table, schema=schema, counts=counts)
+        return replace(records, table=records.table.hstack(columns), schema=schema, counts=counts)
 
     def to_state(self) -> dict[str, np.ndarray]:
         """All that `from_state` needs to carry on from here. No array holds Python objects."""
@@ -76,18 +73,13 @@ class WindowStream:
         Raises LookupError, TypeError or ValueError if they are not those of such a stream.
         """
         stream = cls(wanted, family)
-        stream.restore(state)
-        return stream
-
-    state = to_state
-
-    def restore(self, state: Mapping[str, np.ndarray]) -> None:
         if state:
-            known = {window.name: window for window in self._windows}
-            engine = self._engine_for([known[name] for name in state["windows"].tolist()])
+            known = {window.name: window for window in stream._windows}
+            engine = stream._engine_for([known[name] for name in state["windows"].tolist()])
             if "dials" in state:
-                state = from_format_1(state, [*engine.fields, *engine.flags], self._layout.leap)
+                state = from_format_1(state, [*engine.fields, *engine.flags], stream._layout.leap)
             engine.load(state)
+        return stream
 
     def _engine_for(self, windows: list[Window]) -> Engine:
         if self._engine is None or windows != self._supplied:
