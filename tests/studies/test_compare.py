@@ -177,6 +177,7 @@ def test_records_that_lack_every_selected_feature_get_its_median():
 def test_common_features_train_on_one_table_and_test_on_another(flowsieve, tmp_path):
     planted_frame().write_csv(train := tmp_path / "train.csv")
     other = planted_frame(seed=1).drop("noise").with_columns(hops=pl.col("packets") % 3)
+    other = other.rename({"errors": "Error_s", "label": "Class"})
     other.select(reversed(other.columns)).write_csv(test := tmp_path / "test.csv")
     command = ("compare", train, "--test", test, "--methods", "naive-bayes", "--json")
     refused = flowsieve(*command)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import as_batches
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
+from flowsieve.records.labels import name_key
 from flowsieve.records.records import Records, join_batches
 from flowsieve.records.schema import Column, Role
 from flowsieve.runtime.progress import announce
@@ -99,7 +101,7 @@ def run_comparison(
     if test is not None:
         test = _read_test(test, train)
         warnings += reading_diagnostics(test, len(test.skipped))
-        held = add_windows(test).take(test.is_labelled)
+        held = _spelled_like(train, add_windows(test).take(test.is_labelled))
         train, notes = _shared_features(train, held, common_features)
         data = Data(train, held, used)
     audit = Audit.of(train, None if test is None else data.test)
@@ -142,6 +144,17 @@ def _read_test(test: Any, train: Records) -> Records:
     return records
 
 
+def _spelled_like(train: Records, test: Records) -> Records:
+    """Give the test records each feature that they spell another way, as SrcBytes for src_bytes."""
+    theirs = {name_key(name): name for name in test.table.columns}
+    copies = (
+        pl.col(theirs[name_key(column.name)]).alias(column.name)
+        for column in train.schema.features
+        if column.name not in test.table.columns and name_key(column.name) in theirs
+    )
+    return replace(test, table=test.table.with_columns(copies))
+
+
 def _shared_features(
     train: Records, test: Records, may_drop: bool
 ) -> tuple[Records, list[Diagnostic]]:
@@ -178,7 +191,7 @@ def _run_fold(candidate: Candidate, data: Data, fold: Fold, options: Options) ->
         if candidate.is_built_in and candidate.name not in _warmed_up:
             # Otherwise the first to run would be timed loading or compiling everyone's kernels.
             few = fitting.take(Splitter.of(fitting).sample(WARM_UP_ROWS))
-            with suppress(InputError):
+            with suppress(InputError), catch_warnings(action="ignore"):
                 run(candidate, few, few, options)
             _warmed_up.add(candidate.name)
         return run(candidate, fitting, testing, options)
