@@ -1,18 +1,29 @@
 """Cells as people save them, to numbers, symbols and text. A missing value becomes null."""
 
 import math
+import re
+import unicodedata
+from functools import lru_cache
 
 import polars as pl
 
+from flowsieve.records.distinct import map_distinct
+
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>", "(empty)")
-_NO_NUMBER = r"^(none|nil|unknown|undefined|missing|-+)$"
+_NO_NUMBER = re.compile("none|nil|unknown|undefined|missing|-+")
 """Missing among numbers, although a category may have them as values."""
 _PADDING = " \t\r\n\xa0\ufeff"
-_QUOTED = r"""^b?['"]\s*(.*?)\s*['"]$"""
+_QUOTED = re.compile(r"""b?['"]\s*(.*?)\s*['"]""")
+_WHOLE = re.compile(r"(\d+)(?:\.0+|,00?)|([1-9]\d?)[,. ](\d{3})")
 _WORDS = {"true": "1", "false": "0", "∞": "inf", "-∞": "-inf"}
 _SCALES = {"k": "e3", "K": "e3", "M": "e6", "G": "e9", "T": "e12"}
 """As nfdump shortens its counts: 2.1 M."""
-_GROUPED = r"^[-+]?[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+(?:[{decimal}]\d*)?$"
+_SCALED = re.compile(rf"(\d+(?:[.,]\d{{1,2}})?) ?([{''.join(_SCALES)}])")
+_HEX = re.compile("0x[0-9a-f]{1,16}")
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+(?:[{mark}]\d*)?")
+    for group, mark in (",.", ".,")
+}
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
@@ -25,13 +36,7 @@ def to_text(values: pl.Series) -> pl.Series:
 
 def to_symbols(values: pl.Series) -> pl.Series:
     """Lower case and unquoted, with the ports 80.0 and 8,080 as 80 and 8080."""
-    text = _as_text(values)
-    old = text.unique().drop_nulls()
-    new = _bare(old).str.replace(r"^(\d+)(\.0+|,00?)$", "$1")
-    new = new.str.replace(r"^([1-9]\d?)[,. ](\d{3})$", "$1$2")
-    if new.equals(old):
-        return text
-    return text.replace_strict(old, new, default=None, return_dtype=pl.String)
+    return map_distinct(_as_text(values), lambda cells: list(map(_symbol, cells)))
 
 
 def to_numbers(values: pl.Series, decimal: str | None = ".") -> tuple[pl.Series, pl.Series | None]:
@@ -51,20 +56,16 @@ def to_numbers(values: pl.Series, decimal: str | None = ".") -> tuple[pl.Series,
     if numbers.null_count() == text.null_count():
         return _without_nan(numbers), None
     odd = (numbers.is_null() & text.is_not_null()).arg_true()
-    spellings = text[odd].unique()
-    bare = _bare(spellings)
-    bare = bare.set(bare.str.contains(_NO_NUMBER), None)
-    mended = _plainly(bare, decimal).cast(pl.Float64, strict=False)
-    if mended.has_nulls():
-        mended = mended.fill_null(_from_hex(bare)).fill_null(_from_scaled(spellings, decimal))
-    numbers = numbers.scatter(odd, text[odd].replace_strict(spellings, mended))
-    bad = spellings.filter(mended.is_null() & bare.is_not_null())
-    return _without_nan(numbers), text.is_in(bad.implode()).fill_null(False) if len(bad) else None
+    mended = map_distinct(text[odd], lambda cells: [_plainly(cell, decimal) for cell in cells])
+    found = mended.cast(pl.Float64, strict=False)
+    bad = odd.filter(found.is_null() & mended.is_not_null())
+    mask = pl.repeat(False, len(text), eager=True).scatter(bad, True) if len(bad) else None
+    return _without_nan(numbers.scatter(odd, found)), mask
 
 
 def decimal_mark(cells: pl.Series) -> str | None:
     """The mark that most of these cells show to be the decimal one."""
-    text = cells.str.strip_chars()
+    text = cells.filter(cells.str.contains_any([".", ","])).str.strip_chars()
     text = text.filter(~text.str.contains(_EITHER_MARK))
     commas = text.str.contains(r"^[-+]?(\d*|\d{1,3}(\.\d{3})+),\d+([eE][-+]?\d+)?$").sum()
     points = text.str.contains(r"^[-+]?(\d*|\d{1,3}(,\d{3})+)\.\d+([eE][-+]?\d+)?$").sum()
@@ -89,34 +90,38 @@ def _as_text(values: pl.Series) -> pl.Series:
     return (_without_nan(values) if values.dtype.is_float() else values).cast(pl.String)
 
 
-def _bare(text: pl.Series) -> pl.Series:
-    bare = text.str.strip_chars(_PADDING).str.to_lowercase().str.replace(_QUOTED, "$1")
-    bare = bare.str.normalize("NFKC").str.replace(r"([a-z])\.$", "$1")
-    return bare.set(bare.is_in(MISSING), None)
+def _bare(cell: str) -> str | None:
+    text = cell.strip(_PADDING).lower()
+    if quoted := _QUOTED.fullmatch(text):
+        text = quoted[1]
+    text = unicodedata.normalize("NFKC", text)
+    if text.endswith(".") and text[-2:-1].isalpha():  # As KDD99 ends its labels.
+        text = text[:-1]
+    return None if text in MISSING else text
 
 
-def _plainly(text: pl.Series, decimal: str | None) -> pl.Series:
-    """Numbers with no thousands marks, and a point as the decimal one."""
-    cell = pl.first().str.replace("−", "-", literal=True).replace(_WORDS)
-    group, mark = (".", ",") if decimal == "," else (",", ".")
-    is_grouped = cell.str.contains(_GROUPED.format(group=group, decimal=mark))
-    plain = pl.when(is_grouped).then(cell.str.replace_all(rf"[^-\d{mark}]", "")).otherwise(cell)
-    if decimal != ".":
-        plain = plain.str.replace(",", ".", literal=True)
-    if decimal is None:
-        plain = pl.when(~cell.str.contains(r"^[-+]?[1-9]\d{0,2},\d{3}$")).then(plain)
-    return text.to_frame().select(plain).to_series()
+@lru_cache(maxsize=1 << 17)  # Room for every port.
+def _symbol(cell: str) -> str | None:
+    text = _bare(cell)
+    return "".join(whole.groups("")) if text and (whole := _WHOLE.fullmatch(text)) else text
 
 
-def _from_hex(text: pl.Series) -> pl.Series:
-    digits = text.str.extract("^0x([0-9a-f]{1,16})$")
-    return digits.str.to_integer(base=16, dtype=pl.UInt64).cast(pl.Float64)
-
-
-def _from_scaled(text: pl.Series, decimal: str | None) -> pl.Series:
-    mark = "," if decimal == "," else r"\."
-    scaled = text.str.extract(rf"^\s*(\d+({mark}\d+)? ?[{''.join(_SCALES)}])\s*$")
-    return scaled.str.replace_many({**_SCALES, " ": "", ",": "."}).cast(pl.Float64)
+def _plainly(cell: str, decimal: str | None) -> str | None:
+    """A number as Polars parses it, None if it is missing, or else text that is no number."""
+    text = _bare(cell)
+    if text is None or _NO_NUMBER.fullmatch(text):
+        return None
+    if _HEX.fullmatch(text):
+        return str(int(text, 16))
+    if scaled := _SCALED.fullmatch(cell.strip(_PADDING)):
+        return scaled[1].replace(",", ".") + _SCALES[scaled[2]]
+    text = text.replace("−", "-")
+    if decimal is None and "," in text and re.match(_EITHER_MARK, text):
+        return text
+    mark = decimal or "."
+    if _GROUPED[mark].fullmatch(text):
+        text = re.sub(rf"[^-\d{mark}]", "", text)
+    return _WORDS.get(text) or (text if decimal == "." else text.replace(",", ".", 1))
 
 
 def _without_nan(numbers: pl.Series) -> pl.Series:

@@ -7,6 +7,7 @@ from functools import lru_cache
 
 import polars as pl
 
+from flowsieve.records.distinct import map_distinct
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_LABELS
 from flowsieve.records.records import NORMAL
@@ -178,38 +179,44 @@ def read_labels(
     text, codes = raw.cast(pl.String), codes_for(raw.name, codes)
     if normal_labels(normal):
         text = text.fill_null("")  # An empty label may be the one that means normal.
-    meant = {value: meaning(value, normal, codes) for value in _distinct(text, file, strict)}
-    unclear = [value for value, name in meant.items() if name and _is_number(name)]
-    if unclear and strict:
-        raise UnclearLabels(
-            f'{file}: it is unclear whether the label "{unclear[0][:40]}" in {raw.name} is normal '
-            "or an attack. Give the normal value with --normal, or another column with --label."
-        )
-    label = _replaced(text, meant | dict.fromkeys(unclear))
+
+    def meanings(values: list[str]) -> list[str | None]:
+        if not _within_limit(values, raw.name, file, strict):
+            return [None] * len(values)
+        meant = {value: meaning(value, normal, codes) for value in values}
+        unclear = {value for value, name in meant.items() if name and _is_number(name)}
+        if unclear and strict:
+            raise UnclearLabels(
+                f'{file}: it is unclear whether the label "{min(unclear)[:40]}" in {raw.name} is '
+                "normal or an attack. Give the normal value with --normal, or another column with "
+                "--label."
+            )
+        return [None if value in unclear else name for value, name in meant.items()]
+
+    label = map_distinct(text, meanings)
     if names is not None:
-        details = names.cast(pl.String)
-        spelled = {value: canonical(value) for value in _distinct(details, file, strict)}
-        name = pl.lit(_replaced(details, spelled))
-        is_named = (pl.lit(label) != NORMAL) & (name != NORMAL)
-        label = pl.select(pl.when(is_named).then(name).otherwise(label)).to_series()
-    return {"label": label, "category": label.replace(categories) if categories else label}
+        column = names.name
+
+        def attacks(values: list[str]) -> list[str | None]:
+            is_usable = _within_limit(values, column, file, strict)
+            spelled = (canonical(value) if is_usable else None for value in values)
+            return [None if name == NORMAL else name for name in spelled]
+
+        name = map_distinct(names.cast(pl.String), attacks)
+        label = name.zip_with((label != NORMAL) & name.is_not_null(), label)
+    if not categories:
+        return {"label": label, "category": label}
+    category = map_distinct(label, lambda found: [categories.get(one, one) for one in found])
+    return {"label": label, "category": category}
 
 
-def _distinct(values: pl.Series, file: str, strict: bool) -> list[str]:
-    distinct = values.unique().drop_nulls()
-    if len(distinct) <= MAX_LABELS:
-        return distinct.sort().to_list()
-    if strict:
+def _within_limit(values: list[str], column: str, file: str, strict: bool) -> bool:
+    if len(values) > MAX_LABELS and strict:
         raise UnclearLabels(
-            f"{file}: {values.name} has more than the limit of {MAX_LABELS:,} different labels. "
+            f"{file}: {column} has more than the limit of {MAX_LABELS:,} different labels. "
             "Name the label column with --label."
         )
-    return []
-
-
-def _replaced(values: pl.Series, mapping: Mapping[str, str | None]) -> pl.Series:
-    old, new = (pl.Series(list(side), dtype=pl.String) for side in (mapping, mapping.values()))
-    return values.replace_strict(old, new, default=None, return_dtype=pl.String)
+    return len(values) <= MAX_LABELS
 
 
 def same_label(raw: str, wanted: str) -> bool:

@@ -7,6 +7,7 @@ import polars as pl
 
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.labels import same_label, speaks_of_normal
+from flowsieve.records.limits import MAX_LABELS
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Column, Role
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS
@@ -120,16 +121,15 @@ def telling_columns(records: Records) -> dict[str, float]:
 
 def _copies(identities: np.ndarray, labels: pl.Series) -> tuple[int, int]:
     """How many rows repeat another, and how many share their features with another label."""
-    ordered = np.sort(identities)
-    repeats = ordered[1:][ordered[1:] == ordered[:-1]]
-    if not len(repeats) or labels.min() == labels.max():
-        return len(repeats), 0
-    rows = pl.DataFrame({"identity": identities, "label": labels.hash()}).filter(
-        labels.is_not_null()
-    )
-    label = pl.col("label")
-    groups = rows.group_by("identity").agg(pl.len(), is_mixed=label.min() != label.max())
-    return len(repeats), int(groups.filter("is_mixed")["len"].sum())
+    # One sort does both, with each label's code in place of the hash's last bits.
+    codes = labels.cast(pl.Enum(labels.unique().drop_nulls())).to_physical().cast(pl.UInt64) + 1
+    bits = np.uint64(MAX_LABELS.bit_length() + 1)
+    keys = np.sort(identities << bits | codes.fill_null(0).to_numpy())
+    copies = int(np.count_nonzero(np.diff(keys >> bits) == 0))
+    keys = keys[keys >> bits << bits != keys]  # Those with a label.
+    rows = keys >> bits
+    mixed = np.unique(rows[1:][(rows[1:] == rows[:-1]) & (keys[1:] != keys[:-1])])
+    return copies, int((np.searchsorted(rows, mixed, "right") - np.searchsorted(rows, mixed)).sum())
 
 
 def _unused_normal(records: Records) -> tuple[str, ...]:

@@ -67,7 +67,8 @@ class LeakFinder:
         return [np.argsort(key, kind="stable") for key in codes if (np.diff(key) < 0).any()]
 
     def _in_numbers(self, column: pl.Series, follows_address: bool) -> Leak | None:
-        values = column.gather(self._rows).to_numpy()
+        numbers = column.to_numpy()
+        values = numbers[self._rows]
         ordered, distinct = _sorted(values)
         if len(distinct) > 1 and tests.is_date(ordered, distinct):
             return Leak.DATE
@@ -81,7 +82,7 @@ class LeakFinder:
             return Leak.ADDRESS
         if self._sample is None:
             return None
-        drawn = column.gather(self._sample.rows).to_numpy()
+        drawn = numbers[self._sample.rows]
         if label_copies.encodes_the_label(drawn, self._sample):
             return Leak.LABEL
         if len(distinct) < ENOUGH_ROWS or tests.has_tail(distinct) or tests.has_tail(ordered):
@@ -144,7 +145,7 @@ def holds_dates(column: pl.Series) -> bool:
     """Whether nearly every number is a time since 1970, so that the rows can be ordered by it."""
     if not column.count() or column.max() < 1e7:  # type: ignore[operator]
         return False
-    ordered, distinct = _sorted(column.gather(probe_rows(len(column))).to_numpy())
+    ordered, distinct = _sorted(column.to_numpy()[probe_rows(len(column))])
     return (
         len(distinct) > 1 and ordered[len(ordered) // 20] > 0 and tests.is_date(ordered, distinct)
     )

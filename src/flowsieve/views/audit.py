@@ -1,4 +1,6 @@
-"""The leak audit as a table."""
+"""The leak audit, and the columns that are left out, as tables."""
+
+from collections.abc import Mapping
 
 from flowsieve.validation.audit import TELLING_ACCURACY, Audit
 from flowsieve.validation.result import Exhibit
@@ -17,6 +19,11 @@ def audit_exhibit(audit: Audit, note: str) -> Exhibit:
         found["test rows also in training"] = _share(audit.shared, audit.test_rows)
     columns = {"check": list(found), "found": list(found.values())}
     return Exhibit("audit", "Leak audit", columns, note)
+
+
+def ignored_exhibit(ignored: Mapping[str, str]) -> Exhibit:
+    columns = {"column": list(ignored), "why": list(ignored.values())}
+    return Exhibit("ignored", "Columns that are not learned from", columns)
 
 
 def _share(part: int, whole: int) -> str:

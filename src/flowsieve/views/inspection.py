@@ -3,8 +3,8 @@
 from flowsieve.records.records import NORMAL
 from flowsieve.studies.inspection import Inspection
 from flowsieve.validation.result import Chart, Exhibit, Result
+from flowsieve.views.audit import ignored_exhibit
 from flowsieve.views.messages import word
-from flowsieve.views.training import ignored_exhibit
 
 
 def inspection_result(found: Inspection) -> Result:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from functools import lru_cache
 
 from flowsieve.readers.splitting import split_fields, text_lines
 
@@ -24,6 +25,7 @@ class Dialect:
     has_records: bool = True
 
 
+@lru_cache(maxsize=1)  # Recognising a file and parsing it both ask.
 def sniff(start: bytes) -> Dialect | None:
     """None unless most of these whole lines have the same number of fields, and several."""
     lines = text_lines(start)

@@ -9,6 +9,7 @@ import polars as pl
 from flowsieve.readers.cells import is_plainly_numeric, to_symbols
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.tables.layout import Layout
+from flowsieve.records.distinct import map_distinct
 from flowsieve.records.labels import (
     ATTACK,
     KNOWN_NAMES,
@@ -133,6 +134,8 @@ def find_names(
 
 def _has_few_words(values: pl.Series) -> bool:
     """A quick test that spares addresses, ids and numbers a closer look."""
+    if values.dtype.is_numeric():
+        return False
     spread = values.gather_every(1 + len(values) // 1000)
     return spread.n_unique() <= _MOST_VALUES and not is_plainly_numeric(spread)
 
@@ -141,12 +144,12 @@ def _meanings(
     values: pl.Series, normal: tuple[str, ...], codes: Mapping[str, str] | None
 ) -> pl.Series:
     """All null for a column with too many different values to be a label."""
-    symbols = to_symbols(values)
-    distinct = symbols.unique().drop_nulls()
-    if not 0 < len(distinct) <= _MOST_VALUES:
-        return symbols.clear(len(symbols))
-    names = pl.Series([meaning(value, normal, codes) for value in distinct], dtype=pl.String)
-    return symbols.replace_strict(distinct, names, default=None, return_dtype=pl.String)
+
+    def meanings(symbols: list[str]) -> list[str | None]:
+        is_few = len(symbols) <= _MOST_VALUES
+        return [meaning(symbol, normal, codes) if is_few else None for symbol in symbols]
+
+    return map_distinct(to_symbols(values), meanings)
 
 
 def _is_label_like(values: pl.Series, names: pl.Series, normal: tuple[str, ...]) -> bool:

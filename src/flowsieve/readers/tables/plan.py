@@ -138,7 +138,7 @@ def _is_lenient(
 ) -> bool:
     if column.opt_in or (is_inferred and options.columns):  # Nothing will be learned from it.
         return True
-    numbers, bad = to_numbers(values, decimal)
+    numbers, bad = (values, None) if values.dtype.is_numeric() else to_numbers(values, decimal)
     if bad is None:
         return is_inferred and numbers.min() == numbers.max()
     is_a_models = not column.meaning

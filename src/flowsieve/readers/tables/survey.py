@@ -15,7 +15,7 @@ from flowsieve.validation.leaks import STRETCH_ROWS
 
 HELD_BYTES = 512 << 20
 """Batches past this much wait in temporary files, which is faster than parsing them twice."""
-SURVEY_ROWS, SURVEY_CELLS = 262_144, 16_000_000
+SURVEY_ROWS, SURVEY_CELLS = 131_072, 16_000_000
 """A larger table is judged by stretches of rows at even intervals."""
 
 
@@ -58,7 +58,9 @@ def surveyed(name: str, batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame
                     ) from None
                 batch = replace(batch, frame=frame.clear())
             held.append((batch, path))
-        yield pl.concat([frame for frame, _ in parts], how="vertical_relaxed"), _released(held)
+        sample = pl.concat([frame for frame, _ in parts], how="vertical_relaxed")
+        parts.clear()
+        yield sample.rechunk(), _released(held)
 
 
 def _thinned(
@@ -66,9 +68,9 @@ def _thinned(
 ) -> tuple[pl.DataFrame, np.ndarray]:
     if stride == 1:
         return frame, stretches
-    kept = np.flatnonzero(stretches % stride == 0)
-    part = frame[kept]
-    # Gathered text still points into the whole batch's buffers, and would keep them alive.
+    kept = stretches % stride == 0
+    part = frame.filter(kept)
+    # Filtered text still points into the whole batch's buffers, and would keep them alive.
     return part.with_columns(pl.col(pl.String) + ""), stretches[kept]
 
 
