@@ -1,6 +1,5 @@
-"""Reading sensor logs and captures. All the input is simulated."""
+"""Reading sensor logs. All the input is simulated."""
 
-import struct
 import tempfile
 from pathlib import Path
 
@@ -172,41 +171,6 @@ def write_argus(table, path):
     ).write_csv(path, float_precision=6)
 
 
-def write_capture(count, path):
-    """`count` overlapping flows: web requests with 2 to 12 packets of reply, DNS and lone SYNs."""
-    random = np.random.default_rng(0)
-    packets = []
-    for flow in range(count):
-        kind = random.choice(3, p=[0.5, 0.3, 0.2])
-        ends = [
-            (0x0A140000 + int(random.integers(2_000)), 10_000 + flow % 50_000),
-            (0xC6120000 + int(random.zipf(1.2)) % 20_000, (443, 53, 23)[kind]),
-        ]
-        reply = [(1, 0x18, 1200), (0, 0x10, 0)] * int(random.integers(1, 7))
-        web = [(0, 0x02, 0), (1, 0x12, 0), (0, 0x10, 0), (0, 0x18, 300), *reply]
-        web += [(0, 0x11, 0), (1, 0x11, 0), (0, 0x10, 0)]
-        steps = (web, [(0, None, 40), (1, None, 90)], [(0, 0x02, 0)])[kind]
-        time, gap, numbers = flow * 2_000, int(random.integers(1_000, 100_000)), [1_000, 9_000]
-        for side, flags, size in steps:
-            (source, sport), (target, dport) = ends[side], ends[1 - side]
-            if flags is None:
-                header = struct.pack("!HHHH", sport, dport, 8 + size, 0)
-            else:
-                seq, ack = numbers[side], numbers[1 - side]
-                header = struct.pack("!HHIIBBHI", sport, dport, seq, ack, 0x50, flags, 65535, 0)
-                numbers[side] += size + bool(flags & 0x03)
-            protocol, length = 17 if flags is None else 6, 20 + len(header) + size
-            ip = struct.pack("!BxH4xBBxxII", 0x45, length, 64, protocol, source, target)
-            packets.append((time := time + gap, bytes(12) + b"\x08\x00" + ip + header, size))
-    with path.open("wb") as file:
-        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 65535, 1))
-        for time, headers, size in sorted(packets):
-            length = len(headers) + size
-            file.write(struct.pack("<IIII", START + time // 10**6, time % 10**6, length, length))
-            file.write(headers + bytes(size))
-    return len(packets)
-
-
 def _agreement(what, ours, theirs):
     return f"same {what}" if np.array_equal(ours, theirs) else f"DIFFERENT {what}"
 
@@ -281,30 +245,9 @@ def names_rows(table, folder):
     )
 
 
-def capture_rows(flows, folder):
-    from nfstream import NFStreamer
-
-    packets = write_capture(flows, path := folder / "simulated.pcap")
-    seconds, ours = _timed(path)
-
-    def nfstream():
-        streamer = NFStreamer(source=str(path), n_dissections=0, accounting_mode=1)
-        return sorted(
-            (flow.src_ip, flow.src_port, flow.src2dst_packets, flow.dst2src_bytes)
-            for flow in streamer
-        )
-
-    peer_seconds, theirs = best_time(nfstream, repeats=2)
-    mine = sorted(ours.select("id.orig_h", "id.orig_p", "orig_pkts", "resp_ip_bytes").rows())
-    agreement = "same flows, packets and bytes" if mine == theirs else "DIFFERENT flows"
-    work = f"Capture of {packets:,} packets to {len(ours):,} connections"
-    yield Row(work, seconds, "nfstream", peer_seconds, 5, 15, agreement)
-
-
 def rows():
     table = connections(1_000_000)
     with tempfile.TemporaryDirectory() as folder:
         yield from zeek_rows(table, Path(folder))
         yield from names_rows(table, Path(folder))
         yield from polars_rows(table.head(500_000), Path(folder))
-        yield from capture_rows(100_000, Path(folder))

@@ -184,7 +184,16 @@ def test_a_zip_archive(tmp_path):
 
 def test_copies_are_read_once(tmp_path):
     write_logs(write_logs(tmp_path), suffix=".log.gz")
+    for log in ("conn", "dns"):
+        write(tmp_path / f"json_streaming_{log}.log", with_path(log, LOGS[log]))
     check_is_whole(read_all_traffic([tmp_path, tmp_path / "dns.log"]))
+
+
+@pytest.mark.parametrize("form", [as_text, as_json])
+def test_logs_that_were_emptied_under_their_writer(form, tmp_path):
+    for path in write_logs(tmp_path, form).iterdir():
+        path.write_bytes(bytes(5000) + path.read_bytes())
+    check_is_whole(read_all_traffic(tmp_path))
 
 
 def test_frames_and_tables_of_connections(tmp_path):

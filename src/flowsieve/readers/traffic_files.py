@@ -58,7 +58,7 @@ class TrafficFile:
                 opened[path] = {e.name: e for e in ([found] if isinstance(found, Entry) else found)}
             if name not in opened[path]:
                 raise InputError(f"{name}: it has gone from its archive.")
-            yield opened[path][name].open()
+            yield opened[path][name].open(skip_zeros=True)
 
 
 def traffic_files(sources: Any, options: ReadOptions) -> list[TrafficFile]:
@@ -76,7 +76,7 @@ def traffic_files(sources: Any, options: ReadOptions) -> list[TrafficFile]:
     passed = []
     with ExitStack() as stack:
         for entry, is_named, is_copy in _entries(paths, stack):
-            file, format = (None, None) if is_copy else _describe(entry, options, is_named)
+            file, format = (None, None) if is_copy else describe_entry(entry, options, is_named)
             if file is None:
                 passed.append(entry.name)
             elif isinstance(format, TrafficFormat) and format.traffic_many:
@@ -104,11 +104,11 @@ def check_family(records: Records, name: str) -> None:
 
 def _entries(paths: list[str], stack: ExitStack) -> Iterator[tuple[Entry, bool, bool]]:
     """Each file once, with whether the user named that very file, and whether it is a copy."""
-    entries: dict[str, tuple[Entry, bool]] = {}
+    entries: dict[object, tuple[Entry, bool]] = {}
     for path in paths:
         found = stack.enter_context(entries_at(path))
         for entry in [found] if isinstance(found, Entry) else found:
-            entries.setdefault(os.path.realpath(entry.name), (entry, isinstance(found, Entry)))
+            entries.setdefault(entry.identity or entry.name, (entry, isinstance(found, Entry)))
     originals = {entry.name for entry in without_copies(entry for entry, _ in entries.values())}
     for entry, is_named in entries.values():
         yield entry, is_named, entry.name not in originals
@@ -119,22 +119,19 @@ def _describe_frame(frame: Any, options: ReadOptions) -> TrafficFile:
     return TrafficFile(FRAME_NAME, 0, frame=frame, has_events=False)
 
 
-def _describe(
+def describe_entry(
     entry: Entry, options: ReadOptions, is_named: bool
 ) -> tuple[TrafficFile | None, Format | None]:
     """No file for one of another kind, unless the user named it or it is named like a log."""
     if entry.is_pipe:
-        if entry.name != "-" and not Path(entry.name).expanduser().exists():
-            entry.open()  # Says that there is no such file.
         return TrafficFile(shown(entry.name), 0, ((entry.name, entry.name),)), None
     path = entry.name
     while not Path(path).expanduser().exists():  # A member's name starts with its archive's.
         path = path.rpartition("/")[0]
-    size = Path(path).expanduser().stat().st_size
-    file = TrafficFile(shown(entry.name), size, ((path, entry.name),))
+    file = TrafficFile(shown(entry.name), entry.size, ((path, entry.name),))
     try:
-        source = entry.open(HEAD_BYTES)
-        if not source.head.strip():
+        source = entry.open(HEAD_BYTES, skip_zeros=True)
+        if not source.head.strip() and not entry.open(HEAD_BYTES).head.strip():
             return None, None
         format = recognise(source.head, source.name, options)
         if options.input_format and not is_named and not format.recognises(source.head):

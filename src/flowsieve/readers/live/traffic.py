@@ -8,7 +8,7 @@ from flowsieve.readers.contract import Format, LineParser, ReadOptions, Source
 from flowsieve.readers.file_names import without_copies
 from flowsieve.readers.sources import Entry
 from flowsieve.readers.traffic_batches import TrafficFormat, TrafficParser, as_traffic
-from flowsieve.readers.traffic_files import _describe, check_family
+from flowsieve.readers.traffic_files import check_family, describe_entry
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.records.traffic import Traffic
@@ -40,7 +40,7 @@ class TrafficReader:
                 yield replace(batch, **new), met
 
     def _has_traffic(self, entry: Entry) -> bool:
-        file = _describe(entry, self.options, False)[0]
+        file = describe_entry(entry, self.options, False)[0]
         if file and file.problem:
             raise InputError(file.problem)
         return file is not None

@@ -54,7 +54,7 @@ _EPOCH_TIME = re.compile(rb'.*"ts": ?\d')
 
 def recognises(head: bytes) -> bool:
     """Any of Zeek's logs, since a stream of several may not reach a connection for long."""
-    if re.search(rb'(?m)^[ \t"]*#(separator |fields\W+(\w+\W+)?ts\W)', head.lstrip(b"\0")[:4096]):
+    if re.search(rb'(?m)^[ \t"]*#(separator |fields\W+(\w+\W+)?ts\W)', head[:4096]):
         return True
     keys = _json_keys(head) if re.search(rb"(?m)^[ \t]*\{", head[:_KEYS_WITHIN]) else set()
     return "ts" in keys and not keys.isdisjoint(("uid", "_path", *ONLY_IN_CONN))
@@ -232,4 +232,4 @@ def _endpoint(frame: pl.DataFrame, name: str) -> pl.Expr:
     return pl.coalesce(spellings)
 
 
-ZEEK = Format("zeek", recognises, parser=ZeekLog)
+ZEEK = Format("zeek", recognises, parser=ZeekLog, has_one_kind=True)

@@ -37,30 +37,53 @@ def parts(chunk: bytes) -> Iterator[tuple[bytes, bool]]:
 
 def read_fields(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
     """The wanted fields, with unset and empty values as nulls."""
-    separator, width = header["separator"], len(header["fields"])
+    found = _split(lines, header, wanted)
+    frame, text = found.frame, pl.col(pl.String)
+    is_set = (text != header["unset_field"]) & (text != header["empty_field"])
+    # Rewriting a column costs far more than searching it, and few have a marker left.
+    if marked := [column.name for column in frame.select(is_set.all()) if not column[0]]:
+        frame = frame.with_columns(frame.select(marked).select(pl.when(is_set).then(text)))
+    if b"\\" in lines:
+        frame = frame.with_columns(map(_unescaped, frame.select(text)))
+    return replace(found, frame=frame)
+
+
+def _split(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
+    separator, width, unset = header["separator"], len(header["fields"]), header["unset_field"]
     if header["gaps"]:
+        if found := _split_with_gaps(lines, separator, width, wanted, unset):
+            return found
         lines = lines.replace(IOT23_GAP.encode(), separator.encode())
     # A spreadsheet may have saved the rows with quotes, or with another separator than the header.
     first = lines[: lines.find(b"\n")].decode(errors="replace")
     if separator not in first:
         separator = next((mark for mark in "\t,;|" if first.count(mark) >= width - 1), separator)
     is_quoted = b'"' in lines if separator != "\t" else first.startswith('"') and '"\t' in first
-    found = (
-        None if is_quoted else _split_intact(lines, separator, width, wanted, header["unset_field"])
-    )
+    if not is_quoted and (found := _split_intact(lines, separator, width, wanted, unset)):
+        return found
+    as_text = {place: (name, pl.String) for place, (name, _) in wanted.items()}
+    return Lines.split(lines, separator, width, as_text, is_quoted)
+
+
+def _split_with_gaps(
+    lines: bytes, separator: str, width: int, wanted: Fields, unset: str
+) -> Lines | None:
+    """Reads IoT-23's last fields as one, and splits only its few distinct values."""
+    last = lines.count(separator.encode(), 0, lines.find(b"\n"))
+    before = {place: field for place, field in wanted.items() if place < last}
+    found = _split_intact(lines, separator, last + 1, before | {last: ("tail", pl.String)}, unset)
     if found is None:
-        as_text = {place: (name, pl.String) for place, (name, _) in wanted.items()}
-        found = Lines.split(lines, separator, width, as_text, is_quoted)
-    text = pl.col(pl.String)
-    is_set = (text != header["unset_field"]) & (text != header["empty_field"])
-    # Rewriting a column costs far more than searching it, and few have a marker left.
-    marked = [column.name for column in found.frame.select(is_set.all()) if not column[0]]
-    frame = found.frame
-    if marked:
-        frame = frame.with_columns(frame.select(marked).select(pl.when(is_set).then(text)))
-    if b"\\" in lines:
-        frame = frame.with_columns(map(_unescaped, frame.select(text)))
-    return replace(found, frame=frame)
+        return None
+    tails = found.frame["tail"].unique()
+    if ((cells := tails.str.split(IOT23_GAP)).list.len() != width - last).any():
+        return None
+    place_of_tail = found.frame["tail"].cast(pl.Enum(tails)).to_physical()
+    after = (
+        cells.list.get(place - last).gather(place_of_tail).alias(name)
+        for place, (name, _) in wanted.items()
+        if place >= last
+    )
+    return replace(found, frame=found.frame.drop("tail").with_columns(after))
 
 
 def _split_intact(
