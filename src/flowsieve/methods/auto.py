@@ -22,8 +22,8 @@ from flowsieve.validation.splits import Splitter
 
 ONE_IN_A_HUNDRED = 2.0
 """The level that scores 0."""
-NOVELTY_FROM = 1.5
-"""The profile adds its level above this, so it reorders only the oddest 3% of normal rows."""
+NOVELTY_FROM = 2.0
+"""The profile adds its level above this, so it reorders only the oddest 1% of normal rows."""
 NEAR = 3.0
 """Distances well below this are all alike."""
 FOLDS = 4
@@ -37,7 +37,7 @@ NORMAL_ROWS, ROWS_PER_ATTACK = 60_000, 10_000
 """The most that the trees are grown on. It bounds the time."""
 BALANCE = 0.5
 """An attack's rows weigh their number to minus this power, so floods do not drown the rest."""
-OUTLIER_SHARE, OUTLIER_WEIGHT = 0.35, 0.05
+OUTLIER_SHARE, OUTLIER_WEIGHT = 0.35, 0.03
 """Synthetic outliers per normal row, and their weight: too light to outvote a labelled row."""
 NAMING_ROUNDS, NAMING_ROWS = 30, 5_000
 """The trees that name attacks, and the most rows of each kind for them. They set no score."""

@@ -11,7 +11,7 @@ from flowsieve.runtime.threads import map_blocks
 
 ROUNDS, LEAVES = 60, 24
 """Scoring takes time in proportion to both, and 80 rounds did no better."""
-FEATURE_SHARE, LEAST_FEATURES = 0.3, 4
+FEATURE_SHARE, LEAST_FEATURES = 0.3, 8
 """What each tree sees. Without the most telling feature, it learns an attack's other signs."""
 PARAMETERS = {
     "learning_rate": 0.2,
