@@ -42,10 +42,11 @@ def as_table(pairs: pl.DataFrame) -> pl.DataFrame:
         duration=duration.otherwise((pl.col("end") - pl.col("start")).round(6)),
         conn_state=_state(),
     )
-    if table["orig_pkts"].is_nan().any():  # A log with no counts.
-        unknown = pl.col("orig_pkts").is_nan()
-        counted = pl.col("orig_pkts", "resp_pkts", "orig_ip_bytes", "resp_ip_bytes")
-        table = table.with_columns(pl.when(~unknown).then(counted))
+    # Some logs have no counts, and most no payload.
+    for unit in (("pkts", "ip_bytes"), ("bytes",)):
+        sizes = [f"{side}_{name}" for side in ("orig", "resp") for name in unit]
+        if sizes[0] in table and (unknown := (table[sizes[0]] + table[sizes[-1]]).is_nan()).any():
+            table = table.with_columns(pl.when(~unknown).then(pl.col(sizes)))
     return table
 
 

@@ -66,11 +66,12 @@ _DEFAULTS = {
 
 
 def to_flows(
-    records: pl.DataFrame, layout: Layout, first_row: int, counts: Counter[str]
-) -> tuple[pl.DataFrame, pl.DataFrame, int]:
-    """The flows; the row, line and reason of each damaged record; and how many rows there were.
+    records: pl.DataFrame, layout: Layout, rows: Counter[str], counts: Counter[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The flows, and a row of `SKIPPED` for each damaged record.
 
-    Rows that are not flows take no row number, and are added to `counts`.
+    `rows` has how many records of each "file" were numbered so far, and is brought up to date.
+    Lines that are not flows take no number, and are added to `counts`.
     """
     for name, dtype in (("line", pl.Int64), ("fault", pl.String)):
         if name not in records:
@@ -81,13 +82,18 @@ def to_flows(
         label = records["left out"].set(records["fault"].is_not_null(), None)
         counts.update(dict(label.drop_nulls().value_counts().iter_rows()))
         records = records.filter(label.is_null())
-    records = records.with_columns(row=np.arange(first_row, first_row + records.height))
-    flows = _checked(records)
-    damaged = flows.filter(pl.col("fault").is_not_null()).select("row", "line", reason="fault")
+    numbers = [np.arange(0)]
+    for size, file in records["file"].rle().struct.unnest().iter_rows():
+        numbers.append(np.arange(size) + rows[file] + 1)
+        rows[file] += size
+    flows = _checked(records.with_columns(row=np.concatenate(numbers)))
+    damaged = flows.filter(pl.col("fault").is_not_null()).select(
+        "file", "row", "line", reason="fault"
+    )
     if damaged.height:
         flows = flows.filter(pl.col("fault").is_null())
     flows = layout.interpret(_with_times(_with_icmp_ports(flows)))
-    return _completed(_both_ways(flows)), damaged, records.height
+    return _completed(_both_ways(flows)), damaged
 
 
 def _checked(records: pl.DataFrame) -> pl.DataFrame:

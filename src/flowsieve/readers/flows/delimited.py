@@ -74,7 +74,7 @@ def _read_text(header: _Header, source: Source) -> Iterator[pl.DataFrame]:
         while preamble and chunk:
             chunk, preamble, done = chunk[chunk.index(b"\n") + 1 :], preamble - 1, done + 1
         if chunk and (flows := _split_clean(header, source.name, chunk)) is not None:
-            yield flows.with_columns(line=np.arange(done + 1, done + flows.height + 1))
+            yield flows.hstack([pl.Series("line", np.arange(done + 1, done + flows.height + 1))])
             done += flows.height
             continue
         while chunk:
@@ -178,11 +178,12 @@ def first_values(frame: pl.DataFrame, fields: dict[str, list[str]]) -> pl.DataFr
     columns = []
     for column, names in fields.items():
         filled = [name for name in names if frame[name].null_count() < frame.height] or names[:1]
-        values = pl.col(filled[0])
+        values = frame[filled[0]]
         if len(filled) > 1:
-            values = pl.coalesce(pl.col(filled).cast(pl.String).replace("-", None))
+            texts = pl.col(filled).cast(pl.String).replace("-", None)
+            values = frame.select(pl.coalesce(texts)).to_series()
         columns.append(values.alias(column))
-    return frame.select(columns)
+    return pl.DataFrame(columns)
 
 
 def with_faults(flows: pl.DataFrame, faults: pl.DataFrame) -> pl.DataFrame:

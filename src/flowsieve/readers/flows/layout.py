@@ -15,6 +15,7 @@ FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 
 FLOWS = pl.Schema(
     {
+        "file": pl.String,
         "row": pl.Int64,
         "start": pl.Float64,
         "end": pl.Float64,

@@ -148,7 +148,8 @@ def _merged(flows: pl.DataFrame) -> pl.DataFrame:
         .agg(
             pl.col(*_OF_FIRST_FLOW, *_PORTS, "protocol", "key", "side", "opens").first(),
             pl.col("translated").all(),
-            pl.col("packets", "bytes", "payload").sum(),
+            pl.col("packets", "bytes").sum(),
+            pl.when(pl.col("payload").count() > 0).then(pl.col("payload").sum()).alias("payload"),
             pl.col("last", "role", "dropped", "timeout", "sampling", "resolution", "service").max(),
             pl.col("flags").bitwise_or(),
         )
@@ -165,7 +166,7 @@ def _totals(
     sides = {}
     for name in ("packets", "bytes", "payload"):
         if flows[name].null_count() < flows.height:
-            values = flows[name].fill_null(0).to_numpy(writable=True)
+            values = flows[name].to_numpy(writable=True)  # NaN where it is not known.
             values[copies] = 0
             sides[name] = np.bincount(slot, values, size)
     for name, combine, empty in (
