@@ -204,7 +204,7 @@ def test_past_the_limit_old_one_off_channels_go_first(monkeypatch):
     found, engine = pushed(windows, {"a": keys}, ends)
     assert (found["3600"].to_numpy() == exact_counts(keys, ends, 3600)).all()
     assert engine.forgotten > 0
-    assert len(engine.to_state()["stamps"]) <= 3_000
+    assert len(engine.to_state()["stamps"]) <= 4_200
 
 
 def test_an_hour_is_an_hour_at_2000_connections_a_second():

@@ -20,9 +20,9 @@ from flowsieve.features.windows.keys import Key
 from flowsieve.runtime.threads import map_threads
 
 CAPACITY = 1 << 19
-"""The rows of the smallest history. A larger one has room for half as many again as it holds..."""
+"""Rows. The history grows and shrinks in steps of this many."""
 MOST_ROOM = 1 << 22
-"""...up to this, which trades rebuilding more often for memory."""
+"""A history has room for as many rows again, up to this, so that rebuilding costs a share only."""
 ROWS_FOR_THREADS = 5_000
 EVERY = "every"
 """The flag that every record has."""
@@ -97,7 +97,7 @@ class Engine:
     def load(self, state: Mapping[str, np.ndarray]) -> None:
         """Raises KeyError, TypeError or ValueError if it is not the state of such an engine."""
         self._clock = Clock.from_state({name.removeprefix("clock_"): state[name] for name in state})
-        self._history.load(state, max(MOST_ROOM, self._capacity))
+        self._history.load(state, MOST_ROOM)
         self._rebuild()
 
     def _new_key(self, fields: Iterable[str], is_chained: bool = False) -> Key:
@@ -115,8 +115,8 @@ class Engine:
     def _make_room(self) -> None:
         rows = self._rows_to_keep()
         self._tallies.clear()
-        room = max(self._capacity - len(rows), min(len(rows) // 2, MOST_ROOM))
-        self._history.keep(rows, room)
+        room = min(max(len(rows), 1), MOST_ROOM - self._capacity)
+        self._history.keep(rows, room + -(len(rows) + room) % self._capacity)
         self._rebuild()
 
     def _rows_to_keep(self) -> np.ndarray:
@@ -141,7 +141,8 @@ class Engine:
                 seconds[firsts[span] :] = span.seconds
             rows = merge_rows(history, rows, ids, seconds)
         kept = shed_rows(history, rows, ids, firsts[self._spans[0]])
-        self.forgotten += int(history.totals[0, rows].sum() - history.totals[0, kept].sum())
+        if len(kept) < len(rows):
+            self.forgotten += int(history.totals[0, rows].sum() - history.totals[0, kept].sum())
         return kept
 
     def _rebuild(self) -> None:

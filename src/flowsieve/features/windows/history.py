@@ -39,12 +39,14 @@ class History:
     def keep(self, rows: np.ndarray, room: int) -> None:
         """Drop all but these rows, and leave room for that many more."""
         self.floor, self.size, self.capacity = 0, len(rows), len(rows) + room
+        is_stretch = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        kept = slice(rows[0], rows[-1] + 1) if is_stretch else rows
         for name in ("fields", "totals", "starts", "stamps"):
             old = new = getattr(self, name)
             if old.shape[-1] != self.capacity:
                 new = np.empty((*old.shape[:-1], self.capacity), old.dtype)
             for source, target in zip(np.atleast_2d(old), np.atleast_2d(new), strict=True):
-                target[: self.size] = source[rows]
+                target[: self.size] = source[kept]
             setattr(self, name, new)
 
     def stamp(self, ticks: Ticks, leap: float, spans: Mapping[Span, int]) -> np.ndarray:

@@ -9,6 +9,8 @@ from flowsieve.runtime.jit import kernel
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 _FIRST_SLOTS = 1 << 12
+BLOCK = 128
+"""Rows that are looked up in one loop with no branch, so that their cache misses overlap."""
 
 
 class Key:
@@ -86,20 +88,28 @@ def _number(
     previous: np.ndarray,
 ) -> tuple[int, int]:
     """Stops once the table is half full. Gives the next row, and the count of keys."""
-    is_chained = len(previous) > 0
-    for row in range(start, stop):
-        if 2 * count >= len(slots):
-            return row, count
-        mixed = np.uint64(0)
-        for field in range(len(chosen)):
-            mixed = hash_mix(mixed, fields[chosen[field], row])
-        slot = _find_slot(slots, hashes, salt, mixed)
-        number = slots[slot]
-        if not number:
-            count += 1
-            slots[slot] = number = count
-            hashes[number], latest[number * is_chained] = mixed, -1
-        ids[row] = number
-        if is_chained:
-            previous[row], latest[number] = latest[number], row
-    return stop, count
+    is_chained, mask = len(previous) > 0, len(slots) - 1
+    mixes, guesses = np.empty(BLOCK, np.uint64), np.empty(BLOCK, np.int32)
+    while start < stop and 2 * count < len(slots):
+        size = min(BLOCK, stop - start)
+        mixes[:] = 0
+        for field in chosen:
+            values = fields[field, start : start + size]
+            for at in range(size):
+                mixes[at] = hash_mix(mixes[at], values[at])
+        for at in range(size):
+            guess = slots[np.int64((mixes[at] * salt) >> _HALF) & mask]
+            guesses[at] = guess * (hashes[np.uint32(guess)] == mixes[at])
+        for at in range(size):
+            number = guesses[at]
+            if not number:
+                slot = _find_slot(slots, hashes, salt, mixes[at])
+                if not slots[slot]:
+                    count += 1
+                    slots[slot], hashes[count], latest[count * is_chained] = count, mixes[at], -1
+                number = slots[slot]
+            ids[start + at] = number
+        for row in range(start, start + size * is_chained):
+            previous[row], latest[ids[row]] = latest[ids[row]], row
+        start += size
+    return start, count

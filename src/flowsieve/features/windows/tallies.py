@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 
 from flowsieve.features.windows.history import ALONE
-from flowsieve.features.windows.keys import Key
+from flowsieve.features.windows.keys import BLOCK, Key
 from flowsieve.runtime.jit import kernel
 
 Tally = Callable[[int, np.ndarray, np.ndarray], np.ndarray]
@@ -37,7 +37,7 @@ def latest_total(key: Key, finer: Key, flags: np.ndarray, depth: int) -> Tally:
 
 
 def regularity(key: Key, starts: np.ndarray) -> Tally:
-    return _tally(_walk_regularity, key.previous, starts, np.empty(MOST_STARTS))
+    return _tally(_walk_regularity, key.previous, starts)
 
 
 def _tally(measure: Callable[..., None], *state: object) -> Tally:
@@ -134,25 +134,40 @@ def _walk_regularity(
     values: np.ndarray,
     previous: np.ndarray,
     starts: np.ndarray,
-    times: np.ndarray,
 ) -> None:
-    """max(0, 1 − Σ|gap − mean gap| / Σ gap), over the gaps between the sorted latest starts."""
-    for new in range(len(first)):
-        row, count, seen = start + new, 0, 0
-        begin = row if first[new] == ALONE else first[new]
-        while row >= begin and seen < MOST_STARTS:
-            if starts[row] <= now[new]:  # A start in the future was wild.
-                place = count
-                while place and times[place - 1] < starts[row]:
-                    times[place] = times[place - 1]
-                    place -= 1
-                times[place], count = starts[row], count + 1
-            row, seen = previous[row], seen + 1
-        values[new] = 0
-        if count >= FEWEST_STARTS:
-            length = times[0] - times[count - 1]
-            mean, scatter = length / (count - 1), 0.0
-            for place in range(1, count):
-                scatter += abs(times[place - 1] - times[place] - mean)
-            if scatter < length:
-                values[new] = 1 - scatter / length
+    """Gathers each row's latest starts, a step back at a time for a whole block of rows."""
+    times, rows = np.empty((BLOCK, MOST_STARTS)), np.empty(BLOCK, np.int64)
+    for block in range(0, len(first), BLOCK):
+        size = min(BLOCK, len(first) - block)
+        for at in range(size):
+            rows[at] = start + block + at
+        for step in range(MOST_STARTS):
+            for at in range(size):
+                own, begin = start + block + at, first[block + at]
+                is_held = rows[at] >= (own if begin == ALONE else begin)
+                row = np.uint32(rows[at] if is_held else own)
+                time, earlier = starts[row], previous[row]
+                times[at, step] = time if is_held else np.nan
+                rows[at] = earlier if is_held else -1
+        for at in range(size):
+            values[block + at] = _regularity(times, at, now[block + at])
+
+
+@kernel(inline="always")
+def _regularity(times: np.ndarray, at: int, now: float) -> float:
+    """max(0, 1 − Σ|gap − mean gap| / Σ gap), over the gaps between the sorted `times[at]`."""
+    count = 0
+    for step in range(MOST_STARTS):
+        time, place = times[at, step], count
+        if time <= now:  # A start in the future was wild.
+            while place and times[at, place - 1] < time:
+                times[at, place] = times[at, place - 1]
+                place -= 1
+            times[at, place], count = time, count + 1
+    if count < FEWEST_STARTS:
+        return 0.0
+    length = times[at, 0] - times[at, count - 1]
+    mean, scatter = length / (count - 1), 0.0
+    for place in range(1, count):
+        scatter += abs(times[at, place - 1] - times[at, place] - mean)
+    return 1 - scatter / length if scatter < length else 0.0
