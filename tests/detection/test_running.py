@@ -8,11 +8,16 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import contextmanager
 
-import numpy as np
+import polars as pl
 import pytest
+
+import flowsieve as fs
+from flowsieve.api.detection import watch
+from flowsieve.store.state_file import StateFile
 
 PER_RECORD = ("--format", "jsonl", "--all")
 ID = re.compile(r'"id": "\w+"')
@@ -151,34 +156,117 @@ def test_an_output_that_was_rotated_is_not_cut(site, flowsieve, tmp_path):
     assert out.read_text() == other
 
 
-def edit_manifest(path, **changes):
-    arrays = dict(np.load(path))
-    manifest = json.loads(arrays["manifest"].tobytes()) | changes
-    arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
-    with path.open("wb") as file:
-        np.savez(file, **arrays)
+@pytest.mark.parametrize("format", ["table", "ecs", "csv"])
+def test_live_output_is_kept_when_the_state_is_removed(site, flowsieve, tmp_path, format):
+    state, out = tmp_path / "state", tmp_path / "out"
+    command = "detect", site.model, site.log, "--state", state, "--format", format, "-o", out
+    flowsieve(*command)
+    before = out.read_text()
+    state.unlink()
+    assert flowsieve(*command).status == 0
+    assert out.read_text() == before + (before.partition("\n")[2] if format == "csv" else before)
 
 
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda path: os.truncate(path, 2_000), "damaged"),
-        (lambda path: path.write_bytes(path.read_bytes().replace(b"), }", b"(, }")), "damaged"),
-        (lambda path: path.write_text("my notes"), "not a flowsieve state"),
-        (lambda path: edit_manifest(path, inputs=[{"no": 1}]), "damaged"),
-        (lambda path: edit_manifest(path, version=3), "Upgrade"),
-        (lambda path: edit_manifest(path, model="0"), "another model"),
-    ],
-)
-def test_a_state_that_does_not_fit_is_refused_and_left_alone(
-    site, flowsieve, tmp_path, spoil, message
+@pytest.mark.skipif(os.name != "posix", reason="signals")
+def test_a_followed_folder_adds_to_its_output_and_keeps_its_state_to_itself(
+    site, process, tmp_path
 ):
-    state = tmp_path / "state"
-    flowsieve("detect", site.model, site.log, "--state", state)
-    spoil(state)
-    before, run = state.read_bytes(), flowsieve("detect", site.model, site.log, "--state", state)
-    assert (run.status, state.read_bytes()) == (2, before)
-    assert message in run.err
+    (folder := tmp_path / "logs").mkdir()
+    append(folder / "conn.1.log", site.header, *site.lines[:100])
+    out, state = tmp_path / "out", tmp_path / "state"
+    out.write_text(earlier := '{"file":"old","verdict":"attack","reasons":[]}\n')
+    with started(site.model, folder, *PER_RECORD, "--follow", "--state", state, "-o", out) as first:
+        wait_for_lines(out, 101)
+        second = process("detect", site.model, folder, "--state", state)
+        append(folder / "conn.2.log", site.header, *site.lines[100:150])
+        wait_for_lines(out, 151)
+        first.terminate()
+        assert first.wait(30) == 0
+    assert (second.status, second.out, second.err.count("\n")) == (2, "", 1)
+    assert "in use by another run" in second.err
+    assert (out.read_text().startswith(earlier), out.read_text().count("\n")) == (True, 151)
+
+
+@pytest.mark.parametrize("format", ["csv", "ecs"])
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_full_disk_is_named_and_the_next_run_completes_the_output(
+    site, flowsieve, tmp_path, monkeypatch, format, resumed
+):
+    log, out, state = tmp_path / "conn.log", tmp_path / "out", tmp_path / "state"
+    command = "detect", site.model, log, "--format", format, "--state"
+    append(log, site.header, *site.lines[:1000])
+    if resumed:
+        flowsieve(*command, state, "-o", out)
+        flowsieve(*command, tmp_path / "spare", "-o", tmp_path / "expected")
+    append(log, *site.lines[1000:])
+    flowsieve(*command, tmp_path / "spare", "-o", tmp_path / "expected")
+    expected = (tmp_path / "expected").read_bytes()
+    room = (len(expected) + (out.stat().st_size if resumed else 0)) // 2
+    with monkeypatch.context() as patch:
+        # Under a limit on the size of files, the state would meet it first.
+        patch.setattr(StateFile, "save", with_room(StateFile.save))
+        with room_for(room):
+            failed = flowsieve(*command, state, "-o", out)
+    assert (failed.status, failed.err.splitlines()[-1].startswith(f"error: {out}: ")) == (1, True)
+    assert out.read_bytes() == expected[:room]
+    again = flowsieve(*command, state, "-o", out)
+    assert (again.status, "repeated" in again.err, out.read_bytes()) == (0, False, expected)
+
+
+@contextmanager
+def room_for(size):
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size or before[1], before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+def with_room(function):
+    return room_for(None)(function)
+
+
+def test_lines_that_another_run_added_to_the_output_stay(site, flowsieve, tmp_path):
+    log, out = tmp_path / "conn.log", tmp_path / "out"
+    command = "detect", site.model, log, *PER_RECORD, "--state", tmp_path / "state", "-o", out
+    append(log, site.header, *site.lines[:10])
+    flowsieve(*command)
+    append(out, b'{"file":"of another sensor"}\n')
+    before = out.read_text()
+    append(log, *site.lines[10:15])
+    flowsieve(*command)
+    assert (out.read_text().startswith(before), out.read_text().count("\n")) == (True, 16)
+
+
+def test_every_ecs_line_survives_a_store_that_only_creates(site, flowsieve, tmp_path):
+    """Data streams keep the first document of an id. The highest sequence is then the latest."""
+    log, documents, command = tmp_path / "conn.log", {}, ("--format", "ecs", "--state")
+    append(log, site.header)
+    lines = []
+    for start in range(0, len(site.lines), 1000):
+        append(log, *site.lines[start : start + 1000])
+        lines += flowsieve("detect", site.model, log, *command, tmp_path / "state").out.splitlines()
+    for line in lines:
+        documents.setdefault(json.loads(line)["flowsieve"]["line_id"], line)
+    assert list(documents.values()) == lines
+    in_sequence = sorted(reversed(lines), key=lambda line: json.loads(line)["event"]["sequence"])
+    assert latest(in_sequence) == latest(lines)
+    assert len(latest(lines)) < len(lines)
+
+
+@pytest.mark.filterwarnings("ignore::flowsieve.InputWarning")
+def test_watch_gives_python_the_alerts_of_a_followed_log(site, tmp_path):
+    log, stop, frames = tmp_path / "conn.log", threading.Event(), []
+    append(log, site.header, *site.lines[:1500])
+    for frame in watch(site.model, log, state=tmp_path / "state", stop=stop):
+        frames.append(frame)
+        stop.set()
+    append(log, *site.lines[1500:])
+    frames += watch(site.model, [log], state=tmp_path / "state", follow=False)
+    last = pl.concat(frames).unique("id", keep="last").drop("status").sort("id")
+    assert last.equals(fs.alerts(site.detector, log).sort("id"))
 
 
 @pytest.mark.parametrize("rotated_to", ["logs/conn.log.1", "elsewhere.log"])

@@ -5,21 +5,16 @@ import queue
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import polars as pl
-
-from flowsieve.readers.contract import Format, LineParser, ReadOptions, Source
-from flowsieve.readers.folders import choose_files
+from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.live.log_files import is_pipe, is_plain_file
 from flowsieve.readers.live.logs import LiveLogs
+from flowsieve.readers.live.records import RecordReader
 from flowsieve.readers.reading import stream
-from flowsieve.readers.sources import Entry
 from flowsieve.records.errors import InputError
-from flowsieve.records.records import Records, join_batches
+from flowsieve.records.records import Records
 
 POLL_SECONDS = 0.1
 """Between looks at a followed log: too short for a person to notice."""
@@ -27,39 +22,6 @@ POLL_SHARE = 0.05
 """Of the time, at most, goes to polls that find nothing, since a large folder is slow to list."""
 LAST_WORDS_SECONDS = 1.0
 """How long a pipe is still read after a stop: Ctrl-C ends its writer too, which then flushes."""
-
-
-@dataclass(frozen=True)
-class RecordReader:
-    """A `parsing.Reader` of `Records`."""
-
-    options: ReadOptions
-
-    def choose(self, entries: list[Entry], changed: list[Entry]) -> list[Entry]:
-        # Whether a file is a copy, or only notes, depends on the files beside it.
-        names = {entry.name for entry in changed}
-        return [entry for entry in choose_files(entries, self.options) if entry.name in names]
-
-    def parser(self, format: Format, name: str, head: bytes) -> LineParser:
-        assert format.parser
-        return format.parser(name, head, self.options)
-
-    def read(self, format: Format, source: Source, done: int) -> Iterator[tuple[Records, int]]:
-        if format.read:
-            batches: Iterable[Records] = format.read(source, self.options)
-        else:
-            assert format.read_many
-            # Such a format may give a file's rows in another order, so they go out together.
-            parts = list(format.read_many([source], self.options))
-            batches = [join_batches(parts)] if parts else []
-        last = done
-        for batch in batches:
-            new = batch.take((batch.meta["row"] > done).to_numpy()) if done else batch
-            new = replace(new, skipped=batch.skipped.filter(pl.col("row") > done)) if done else new
-            last = int(
-                max(part["row"].to_numpy().max(initial=last) for part in (new.meta, new.skipped))
-            )
-            yield new, last
 
 
 class Feed:
@@ -86,7 +48,8 @@ class Feed:
         self._options, self._stop = options, stop
         self.follows = follow and not is_pipe(files[-1])
         places = [name for name in files if name not in self._pipes]
-        self.logs = LiveLogs(places, RecordReader(options), positions)
+        self._reader = RecordReader(options)
+        self.logs = LiveLogs(places, self._reader, positions)
         self._held = 0
 
     @property
@@ -108,7 +71,8 @@ class Feed:
             yield None
 
     def _poll(self) -> Iterator[Records]:
-        for batch in chain.from_iterable(map(self._taken, self.logs.unread())):
+        files = [(name, self._taken(batches)) for name, batches in self.logs.unread()]
+        for batch in self._reader.in_order(files):
             self._held -= len(batch) + len(batch.skipped)
             yield batch
 

@@ -13,6 +13,7 @@ from flowsieve.readers.live.bookmarks import Bookmark, fingerprint, place_of
 from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log, read_at
 from flowsieve.readers.live.parsing import (
     Batch,
+    Chosen,
     LineCutter,
     Parsing,
     Progress,
@@ -47,74 +48,67 @@ class LogFolder(Generic[Batch]):
         """Those whose last line has no end yet."""
         return sorted(self._unfinished)
 
-    def unread(self) -> list[Iterator[Batch]]:
+    def unread(self) -> dict[str, Iterator[Batch]]:
         """The new batches of each file. They may be taken in turns, and are read as they are."""
-        self.close()
-        found = self._archives.enter_context(entries_at(self.name))
+        found = self._list()
         entries = [found] if isinstance(found, Entry) else found
         stamps = {place_of(entry.name): _stamp(entry) for entry in entries}
         changed = {name for name, stamp in stamps.items() if self._seen.get(name) != stamp}
         if not changed:
-            return []
+            return {}
         followed = {mark.name: mark for mark in self._marks if mark.format and not mark.finished}
-        if not isinstance(found, Entry):
-            entries = self._choose(entries, changed, followed)
-        passed_over = changed - {place_of(entry.name) for entry in entries}
+        is_alone = isinstance(found, Entry)
+        chosen = [Chosen(entries[0])] if is_alone else self._choose(entries, changed, followed)
+        passed_over = changed - {place_of(entry.name) for entry, _ in chosen}
         self._seen |= {name: stamps[name] for name in passed_over}
 
         index: Index = {}
         for mark in filter(attrgetter("format"), self._marks):
             index.setdefault(mark.start, []).append(mark)
         moved = [mark for mark in self._marks if mark.name in changed or mark.name not in stamps]
-        files: dict[Bookmark, list[Iterator[Batch]]] = {}
-        for entry in entries:
+        files: dict[Bookmark, list[Entry]] = {}
+        for entry, problem in chosen:
             name = place_of(entry.name)
             try:
+                if problem:
+                    raise InputError(problem)
                 mark = self._bookmark_of(entry, index, moved, followed.get(name))
+                files.setdefault(mark, []).append(entry)
             except InputError as error:
-                if isinstance(found, Entry):
-                    raise
                 self._report(entry, stamps[name], error, rows=0)
-                continue
-            # Copies share a bookmark, so one is read after the other.
-            files.setdefault(mark, []).append(self._read(entry, mark, stamps[name]))
         self._note_gaps(followed, files, stamps)
-        return [chain(*copies) for copies in files.values()]
+
+        def read(mark: Bookmark) -> Iterator[Batch]:
+            for copy in files[mark]:
+                yield from self._read(copy, mark, stamps[place_of(copy.name)])
+
+        return {copies[0].name: read(mark) for mark, copies in files.items()}
 
     def close(self) -> None:
         self._archives.close()
 
+    def _list(self) -> Entry | list[Entry]:
+        self.close()
+        with suppress(InputError):  # Rotation may remove a file while the folder is being listed.
+            return self._archives.enter_context(entries_at(self.name))
+        return self._archives.enter_context(entries_at(self.name))
+
     def _choose(
         self, entries: list[Entry], changed: set[str], followed: dict[str, Bookmark]
-    ) -> list[Entry]:
-        new = [entry for entry in entries if place_of(entry.name) in changed]
+    ) -> list[Chosen]:
         # A log that was truncated under its writer has no header to be chosen by.
-        carried_on = [
-            entry
-            for entry in new
-            if place_of(entry.name) in followed
-            and is_plain_file(Path(entry.name))
+        carried_on = {
+            entry.name: Chosen(entry)
+            for entry in entries
+            if (name := place_of(entry.name)) in changed
+            and name in followed
+            and is_plain_file(Path(name))
             and (head := _head(entry))
             and not has_header(head)
-        ]
-
-        def chosen(left_out: list[Entry]) -> list[Entry]:
-            others = ([e for e in group if e not in left_out] for group in (entries, new))
-            return self._progress.reader.choose(*others) + carried_on
-
-        with suppress(InputError):
-            return chosen(carried_on)
-        damaged = [entry for entry in entries if entry not in carried_on and self._fails(entry)]
-        return chosen(carried_on + damaged)
-
-    def _fails(self, entry: Entry) -> bool:
-        try:
-            self._progress.reader.choose([entry], [entry])
-        except InputError as error:
-            if self._seen.get(place_of(entry.name)) != (stamp := _stamp(entry)):
-                self._report(entry, stamp, error, rows=0)
-            return True
-        return False
+        }
+        others = [entry for entry in entries if entry.name not in carried_on]
+        new = [entry for entry in others if place_of(entry.name) in changed]
+        return [*self._progress.reader.choose(others, new), *carried_on.values()]
 
     def _bookmark_of(
         self, entry: Entry, index: Index, moved: list[Bookmark], before: Bookmark | None
@@ -145,8 +139,6 @@ class LogFolder(Generic[Batch]):
             elif not is_only_renamed:
                 yield from self._read_lines(entry, mark)
         except InputError as error:
-            if entry.name == self.name:
-                raise
             self._report(entry, stamp, error, mark.rows)
             return
         self._seen[place_of(entry.name)] = mark.size, mark.modified = stamp
@@ -169,13 +161,16 @@ class LogFolder(Generic[Batch]):
 
     def _report(self, entry: Entry, stamp: Stamp, error: InputError, rows: int) -> None:
         """One damaged file must not hold up the rest. It is tried again once it changes."""
+        if entry.name == self.name:
+            raise error
         self._seen[place_of(entry.name)] = stamp
-        self._progress.warn("damaged_file", problem=str(error), rows=rows)
+        if entry.path is None or Path(entry.path).exists():
+            self._progress.warn("damaged_file", problem=str(error), rows=rows)
 
     def _note_gaps(
         self,
         followed: dict[str, Bookmark],
-        found: dict[Bookmark, list[Iterator[Batch]]],
+        found: dict[Bookmark, list[Entry]],
         present: dict[str, Stamp],
     ) -> None:
         """A file that is met under another name takes its bookmark along; any other is lost."""

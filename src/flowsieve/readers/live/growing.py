@@ -53,8 +53,8 @@ class GrowingLog(Generic[Batch]):
         """The log's name, if its last line has no end yet."""
         return [self.name] if self._rest else []
 
-    def unread(self) -> list[Iterator[Batch]]:
-        return [self.poll()]
+    def unread(self) -> dict[str, Iterator[Batch]]:
+        return {self.name: self.poll()}
 
     def poll(self) -> Iterator[Batch]:
         """Whatever has been written since the last call."""

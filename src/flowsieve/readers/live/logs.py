@@ -1,17 +1,21 @@
 """`LiveLogs`: whatever is new in some files and folders since it was last asked."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, Generic
 
+from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.live.bookmarks import Bookmark, place_of
 from flowsieve.readers.live.folder import LogFolder
 from flowsieve.readers.live.growing import GrowingLog
-from flowsieve.readers.live.log_files import is_plain_file
+from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log
 from flowsieve.readers.live.parsing import Batch, Progress, Reader
+from flowsieve.readers.registry import recognise
 from flowsieve.readers.sources import shown
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.records.errors import InputError
 
 
 class LiveLogs(Generic[Batch]):
@@ -32,18 +36,18 @@ class LiveLogs(Generic[Batch]):
         named = {place_of(name): name for name in places}
         self._places: list[GrowingLog[Batch] | LogFolder[Batch]] = [
             GrowingLog(name, self._progress, named.keys() - {place})
-            if is_plain_file(Path(name)) or not Path(name).exists()
+            if _grows_by_lines(Path(name), reader.options)
             else LogFolder(name, self._progress)
             for place, name in named.items()
         ]
 
     def poll(self) -> Iterator[Batch]:
         """The new batches, file by file. The caller may stop after any of them."""
-        return chain.from_iterable(self.unread())
+        return chain.from_iterable(batches for _, batches in self.unread())
 
-    def unread(self) -> list[Iterator[Batch]]:
-        """The same batches with an iterator for each file, for a caller that merges them."""
-        return [file for place in self._places for file in place.unread()]
+    def unread(self) -> list[tuple[str, Iterator[Batch]]]:
+        """The same batches by the name of each file, for a caller that merges them."""
+        return [file for place in self._places for file in place.unread().items()]
 
     def positions(self) -> list[dict[str, Any]]:
         """JSON values that agree with the batches taken so far."""
@@ -62,3 +66,12 @@ class LiveLogs(Generic[Batch]):
     def close(self) -> None:
         for place in self._places:
             place.close()
+
+
+def _grows_by_lines(path: Path, options: ReadOptions) -> bool:
+    """Also true of a log that is empty or missing for the moment."""
+    if not is_plain_file(path) or not (file := open_log(path)):
+        return not path.exists()
+    with file, suppress(InputError):
+        return bool(recognise(head_of(file)[1], path.name, options).parser)
+    return True

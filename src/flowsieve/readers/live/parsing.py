@@ -8,9 +8,10 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.lines import TOO_LONG
 from flowsieve.readers.live.bookmarks import TAIL_BYTES, Bookmark
 from flowsieve.readers.registry import FORMATS
 from flowsieve.readers.sources import BLOCK_BYTES, Entry, shown
@@ -20,7 +21,6 @@ from flowsieve.records.limits import MAX_LINE_BYTES
 
 Batch = TypeVar("Batch", covariant=True)
 
-_CUT_MARK = b"[a line past the limit]"
 _NAMES_LINE = re.compile(rb"([^\n,;|\t{}]*[A-Za-z][^\n,;|\t{}]*[,;|\t]){4}[^\n{}]*\n")
 _NUMBER_FIELD = re.compile(rb"(^|[,;|\t])\s*\d+(\.\d+)?\s*([,;|\t]|$)")
 
@@ -33,16 +33,19 @@ class Parser(Protocol[Batch]):
     def restore(self, state: dict[str, Any]) -> None: ...
 
 
+class Chosen(NamedTuple):
+    entry: Entry
+    problem: str | None = None
+    """Why it cannot be read, in a sentence that names it."""
+
+
 class Reader(Protocol[Batch]):
     """What following needs to know of the batches that it gives."""
 
     options: ReadOptions
 
-    def choose(self, entries: list[Entry], changed: list[Entry]) -> list[Entry]:
-        """Of the files that `changed` among a folder's `entries`, those to be read, in order.
-
-        Raises `InputError` if one of them is a damaged log.
-        """
+    def choose(self, entries: list[Entry], changed: list[Entry]) -> list[Chosen]:
+        """Of the files that `changed` among a folder's `entries`, the logs, in order."""
 
     def parser(self, format: Format, name: str, head: bytes) -> Parser[Batch]:
         """For a format that is made of lines."""
@@ -134,7 +137,7 @@ class LineCutter:
                 self._dropped += len(self.rest) - len(text := self.rest.lstrip(b"\0"))
                 self.rest = text
             if len(self.rest) > MAX_LINE_BYTES:
-                shortened = _CUT_MARK + self.rest[-TAIL_BYTES:]
+                shortened = TOO_LONG + self.rest[-TAIL_BYTES:]
                 self._dropped += len(self.rest) - len(shortened)
                 self.rest = shortened
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from flowsieve.readers.contract import Format, LineParser, ReadOptions, Source
 from flowsieve.readers.file_names import without_copies
+from flowsieve.readers.live.parsing import Chosen
 from flowsieve.readers.sources import Entry
 from flowsieve.readers.traffic_batches import TrafficFormat, TrafficParser, as_traffic
 from flowsieve.readers.traffic_files import check_family, describe_entry
@@ -20,9 +21,14 @@ class TrafficReader:
     def __init__(self, options: ReadOptions) -> None:
         self.options = replace(options, strict_labels=False, since=None, until=None)
 
-    def choose(self, entries: list[Entry], changed: list[Entry]) -> list[Entry]:
+    def choose(self, entries: list[Entry], changed: list[Entry]) -> list[Chosen]:
         originals = {entry.name for entry in without_copies(entries)}
-        return [e for e in changed if e.name in originals and self._has_traffic(e)]
+        described = (
+            (entry, describe_entry(entry, self.options, False)[0])
+            for entry in changed
+            if entry.name in originals
+        )
+        return [Chosen(entry, file.problem) for entry, file in described if file]
 
     def parser(self, format: Format, name: str, head: bytes) -> "_Parser":
         assert format.parser
@@ -38,12 +44,6 @@ class TrafficReader:
                 met += getattr(batch, name).height
             if met > done or not done:
                 yield replace(batch, **new), met
-
-    def _has_traffic(self, entry: Entry) -> bool:
-        file = describe_entry(entry, self.options, False)[0]
-        if file and file.problem:
-            raise InputError(file.problem)
-        return file is not None
 
     def _whole(self, format: Format, source: Source) -> Iterator[Traffic]:
         if isinstance(format, TrafficFormat) and format.traffic_many:
