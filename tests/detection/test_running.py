@@ -251,7 +251,7 @@ def test_every_ecs_line_survives_a_store_that_only_creates(site, flowsieve, tmp_
     for line in lines:
         documents.setdefault(json.loads(line)["flowsieve"]["line_id"], line)
     assert list(documents.values()) == lines
-    in_sequence = sorted(reversed(lines), key=lambda line: json.loads(line)["event"]["sequence"])
+    in_sequence = sorted(set(lines), key=lambda line: json.loads(line)["event"]["sequence"])
     assert latest(in_sequence) == latest(lines)
     assert len(latest(lines)) < len(lines)
 

@@ -23,7 +23,8 @@ def sweep(rows):
     names = "ts uid id.orig_h id.orig_p id.resp_h id.resp_p proto duration conn_state"
     names += " orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes"
     lines = (
-        f"{1e9 + at} C{at} 10.0.0.1 {40_000 + at} 2001:db8::1:{at % HOSTS} 23 tcp 0.5 S0 9 9999999 0 0"
+        f"{1e9 + at} C{at} 10.0.0.1 {40_000 + at} 2001:db8::1:{at % HOSTS} "
+        "23 tcp 0.5 S0 9 9999999 0 0"
         for at in range(rows)
     )
     return "#separator \\x09\n" + "\n".join([f"#fields {names}", *lines, ""]).replace(" ", "\t")
