@@ -21,7 +21,7 @@ from flowsieve.runtime.threads import map_threads
 
 CAPACITY = 1 << 19
 """Rows. The history grows and shrinks in steps of this many."""
-MOST_ROOM = 1 << 22
+MOST_ROOM = 1 << 21
 """A history has room for as many rows again, up to this, so that rebuilding costs a share only."""
 ROWS_FOR_THREADS = 5_000
 EVERY = "every"
