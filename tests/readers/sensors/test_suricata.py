@@ -130,7 +130,8 @@ def test_a_real_log(data):
     records = fs.read(data / "suricata/eve.json.gz")
     others = sum(count for what, count in records.counts.items() if what.endswith("left out"))
     assert (len(records), len(records.skipped), others) == (3512, 0, 1488)
-    assert any("out of order" in what for what in records.counts)
+    ends = records.table["ts"] + records.table["duration"]
+    assert ends.diff().min() > -1e-3  # The file itself is in no order of time.
 
 
 def test_rotated_logs_are_read_oldest_first(tmp_path):
