@@ -64,7 +64,7 @@ def without_incidents(logs, incidents):
         names = [name for name in ("query", "server_name", "host") if name in table]
         domain = pl.col(names[0]).str.extract(r"([^.]+\.[^.]+)$") if names else PEER
         return pl.any_horizontal(
-            (HOST == each["host"]) & (PEER.is_in(each["peers"]) | domain.is_in(each["peers"]))
+            (each["host"] == HOST) & (PEER.is_in(each["peers"]) | domain.is_in(each["peers"]))
             for each in incidents
         ).fill_null(False)
 

@@ -1,11 +1,13 @@
 # The public names. Type checkers read this file, and so does __init__.py.
 
 from flowsieve.api.detection import alerts as alerts
+from flowsieve.api.detection import watch as watch
 from flowsieve.api.detector import Detector as Detector
 from flowsieve.api.detector import load as load
 from flowsieve.api.detector import train as train
 from flowsieve.api.hunting import hunt as hunt
 from flowsieve.api.inspection import inspect as inspect
+from flowsieve.api.site_hunting import mark as mark
 from flowsieve.api.studies import compare as compare
 from flowsieve.api.studies import reproduce as reproduce
 from flowsieve.api.studies import select as select

@@ -267,7 +267,8 @@ def test_intel_matches_addresses_networks_and_names_under_a_domain(logs, hunt, t
     )
     plain, zeek = tmp_path / "plain.txt", tmp_path / "intel.dat"
     plain.write_text(
-        "indicator\n203.0.113[.]9\n2001:db8:bad::/48\nhxxp://BAD.example/x # a note\nevil.shared.example"
+        "indicator\n203.0.113[.]9\n2001:db8:bad::/48\nhxxp://BAD.example/x # a note\n"
+        "evil.shared.example"
     )
     zeek.write_text(
         "#fields\tindicator\tindicator_type\tmeta.source\n203.0.113.9\tIntel::ADDR\tx\n"
@@ -284,7 +285,10 @@ def test_suricatas_alerts_are_grouped(hunt, tmp_path):
             "timestamp": f"2026-01-05T10:00:{second:02}.000000+0000",
             "flow_id": second,
             "event_type": "alert",
-            **{"src_ip": source, "src_port": 40_000 + second, "dest_ip": target, "dest_port": 80},
+            "src_ip": source,
+            "src_port": 40_000 + second,
+            "dest_ip": target,
+            "dest_port": 80,
             "proto": "TCP",
             "alert": {"signature": signature, "category": "x", "severity": severity},
         }
@@ -303,7 +307,8 @@ def test_suricatas_alerts_are_grouped(hunt, tmp_path):
 
 def test_the_allow_list_takes_domains_and_addresses(office, hunt, tmp_path):
     (tmp_path / "allow").write_text(
-        "*.Metrics-Sync.example\nfrom 10.0.1.31 to relay-zone.example\nto 203.0.113.40\nsync.example"
+        "*.Metrics-Sync.example\nfrom 10.0.1.31 to relay-zone.example\n"
+        "to 203.0.113.40\nsync.example"
     )
     left = [alert["kind"] for alert in hunt(office, allow=tmp_path / "allow")]
     assert sorted(left) == ["lateral", "scan"]

@@ -17,10 +17,25 @@ from flowsieve.studies.simulate import write_zeek_log
 from flowsieve.studies.simulated_office import INTRUDED, simulate_office, timer
 from flowsieve.views.messages.hunting import MESSAGES
 
-KEYS = (
-    "id kind severity score host peers domains ports start end connections bytes_sent "
-    "bytes_received reasons evidence techniques status"
-).split()
+KEYS = [
+    "id",
+    "kind",
+    "severity",
+    "score",
+    "host",
+    "peers",
+    "domains",
+    "ports",
+    "start",
+    "end",
+    "connections",
+    "bytes_sent",
+    "bytes_received",
+    "reasons",
+    "evidence",
+    "techniques",
+    "status",
+]
 
 
 def lines(done):

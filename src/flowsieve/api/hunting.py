@@ -30,7 +30,8 @@ Path = str | os.PathLike[str]
 
 
 def hunt(
-    source: Any,
+    source: Any = None,
+    store: Path | None = None,
     *,
     min_severity: Severity = "medium",
     local: str | Iterable[str] = (),
@@ -41,17 +42,37 @@ def hunt(
     until: str | float | date | None = None,
     input_format: str | None = None,
     dask: str | None = None,
+    keep: str | None = None,
+    notify: str | Iterable[str] = (),
 ) -> pl.DataFrame:
     """The few things worth a look in these logs: a row for each alert, the worst first.
 
     `source` is a file, a folder or a frame of connections, or a list of them. It needs no model
     and no baseline. `evidence` is JSON text, as each kind of alert has figures of its own.
+    With a `store`, what is new is added to that history, and its last day is reported on.
     Damage in the logs is an `InputWarning`, and input with nothing usable an `InputError`.
     """
     require_polars()
     settings = make_settings(min_severity, local, allow, intel)
     options = ReadOptions(input_format, since=parse_moment(since), until=parse_moment(until))
-    tally, outcome = run_hunt(source, options, settings, model, dask)
+    detector, receivers = load_detector(model), [notify] if isinstance(notify, str) else [*notify]
+    if store is None:
+        if keep or receivers:
+            raise InputError("keep and notify need a store to remember in.")
+        tally, outcome = run_hunt(
+            [] if source is None else source, options, settings, detector, dask
+        )
+    else:
+        from flowsieve.api.site_hunting import StoreHunt
+
+        sources = source if isinstance(source, list | tuple) else [] if source is None else [source]
+        if dask or not all(isinstance(each, str | os.PathLike) for each in sources):
+            raise InputError("A store reads files on this machine, so give paths and no dask.")
+        places = list(map(os.fspath, sources))
+        tally, report = StoreHunt(
+            store, places, options, settings, detector, keep, receivers
+        ).once()
+        outcome = report.outcome
     for message in warnings_of(tally):
         warnings.warn(message, InputWarning, stacklevel=2)
     return alert_frame(outcome.shown)
@@ -81,11 +102,10 @@ def run_hunt(
     source: Any,
     options: ReadOptions,
     settings: Settings,
-    model: "Path | FittedDetector | None" = None,
+    detector: "FittedDetector | None" = None,
     dask: str | None = None,
 ) -> tuple[Tally, Outcome]:
     # What a model or a cluster needs is slow to import, and most hunts use neither.
-    detector = None if model is None else _loaded(model)
     files = traffic_files(source, options)
     with Spool() as spool:
         if dask:
@@ -103,10 +123,12 @@ def run_hunt(
         return tally, find_alerts(spool, settings)
 
 
-def _loaded(model: "Path | FittedDetector") -> "FittedDetector":
+def load_detector(model: "Path | FittedDetector | None") -> "FittedDetector | None":
+    if not isinstance(model, str | os.PathLike):
+        return model
     from flowsieve.detector.model_file import load_model
 
-    return load_model(model) if isinstance(model, str | os.PathLike) else model
+    return load_model(model)
 
 
 def require_records(tally: Tally, options: ReadOptions) -> None:

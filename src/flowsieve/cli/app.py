@@ -22,6 +22,7 @@ from flowsieve.views.text import printable
 COMMANDS = (
     "demo",
     "hunt",
+    "mark",
     "inspect",
     "train",
     "evaluate",

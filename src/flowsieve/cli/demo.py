@@ -5,44 +5,61 @@ from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
 from flowsieve.cli.outputs import make_folder
-
-ALERTS_SHOWN = 4
+from flowsieve.runtime.threads import limit_threads
 
 
 def demo(
     *,
-    out: Annotated[Path, Parameter(help="The folder for the logs, model and report.")] = Path(
+    out: Annotated[Path, Parameter(help="The folder for the logs, reports and model.")] = Path(
         "flowsieve-demo"
     ),
     seed: shared.Seed = 0,
     threads: shared.Threads = None,
 ) -> None:
-    """Train, evaluate and detect on simulated traffic, with no download.
+    """Hunt in a simulated office's logs, then train a detector. Downloads nothing.
 
     Example: flowsieve demo --out my-demo
     """
     make_folder(out)
+    if threads:
+        limit_threads(threads)
+    store = _hunt(out, seed)
     with shared.working(threads):
-        from flowsieve.runtime.progress import announce
-        from flowsieve.studies.demo import run_demo
+        from flowsieve.api.demo import train_and_detect
         from flowsieve.views import terminal
-        from flowsieve.views.alerts import alert_lines
 
-        run = run_demo(out, seed)
-        announce("Writing the report")
-        report = out / "report.html"
-        shared.write_report([run.evaluation, run.detection, run.training], report, run.logs)
-
-    console = terminal.make_console()
-    console.print("All of this traffic is simulated: two days of a small office.\n", style="bold")
-    console.print(f"Day 1. {run.training.finding}\n\nDay 2. {run.evaluation.finding}\n")
-    terminal.show_exhibit(run.evaluation.exhibits["attacks"], console)
-    console.print(f"{run.detection.finding} The worst:\n")
-    console.print("\n".join(alert_lines(run.detection["alerts"][:ALERTS_SHOWN])), soft_wrap=True)
-    console.print(
-        f"\nThe report is {report}; the logs and the model are beside it.\n"
-        "Next, your own Zeek, Suricata or pcap traffic, which needs no labels:\n"
-        "  flowsieve train conn.log -o site.model\n"
-        "  flowsieve detect site.model later-conn.log",
+        run = train_and_detect(out, seed)
+        results = [run.evaluation, run.detection, run.training]
+        shared.write_report(results, out / "report.html", run.logs)
+    terminal.make_console().print(
+        f"A detector, trained on one simulated day and tried on the next. {run.evaluation.finding}"
+        f"\n\nOpen {out / 'hunt.html'} for the hunt, and {out / 'report.html'} for the detector."
+        f"\nTo judge the alerts in a browser:  flowsieve triage {store}"
+        "\nNext, your own Zeek, Suricata, flow logs or captures:  flowsieve hunt LOGS",
         soft_wrap=True,
     )
+
+
+def _hunt(out: Path, seed: int) -> Path:
+    from flowsieve.api.site_hunting import StoreHunt
+    from flowsieve.hunting.pipeline import Settings
+    from flowsieve.readers.contract import ReadOptions
+    from flowsieve.studies.simulated_office import simulate_office
+    from flowsieve.views import terminal
+    from flowsieve.views.hunt.output import closing_line
+    from flowsieve.views.hunt.pages import write_report
+    from flowsieve.views.hunt.table import print_alerts
+
+    logs = simulate_office(seed=seed).write(out / "simulated-office")
+    # A store that an earlier demo left holds other traffic if its seed was another.
+    store = out / ("simulated-store" + f"-{seed}" * bool(seed))
+    tally, found = StoreHunt(store, [str(logs)], ReadOptions(), Settings()).once()
+    outcome = found.outcome
+    summary = closing_line(tally, outcome, "medium", found)
+    title, command = "Hunt on simulated traffic", f"flowsieve hunt {logs} --store {store}"
+    write_report(out / "hunt.html", outcome.shown, summary, command=command, title=title)
+    console = terminal.make_console()
+    console.print(f"All of this traffic is simulated.\n$ {command}\n", style="bold", soft_wrap=True)
+    print_alerts(outcome.shown, console)
+    console.print(f"{summary}\n", soft_wrap=True)
+    return store

@@ -1,4 +1,4 @@
-import sys
+import os
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -6,16 +6,20 @@ from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
 from flowsieve.cli.outputs import check_paths
+from flowsieve.records.durations import parse_duration
+from flowsieve.records.errors import InputError
 from flowsieve.runtime.threads import limit_threads
+
+_EVERY_DAY = "With a store"
 
 
 def hunt(
     files: Annotated[
-        list[shared.FileName],
+        list[shared.FileName] | None,
         Parameter(
             help="Logs, captures or flow logs: files, folders, .gz or .zip; - is standard input."
         ),
-    ],
+    ] = None,
     /,
     *,
     format: Annotated[
@@ -62,39 +66,74 @@ def hunt(
     dask: Annotated[
         str | None, Parameter(help="Summarise the files on the Dask cluster at this address.")
     ] = None,
+    store: Annotated[
+        Path | None,
+        Parameter(
+            group=_EVERY_DAY, help="Add what is new to this history, and report on its last day."
+        ),
+    ] = None,
+    keep: Annotated[
+        str | None,
+        Parameter(group=_EVERY_DAY, help="How much history the store keeps; at first 30d."),
+    ] = None,
+    follow: Annotated[
+        bool, Parameter(group=_EVERY_DAY, help="Keep reading the logs as they grow and rotate.")
+    ] = False,
+    silence: Annotated[
+        str,
+        Parameter(group=_EVERY_DAY, help="With --follow, warn after this long with nothing new."),
+    ] = "15m",
+    notify: Annotated[
+        tuple[str, ...],
+        Parameter(
+            group=_EVERY_DAY,
+            help="Tell this Apprise address of each new alert. Repeat it for more.",
+            env_var="FLOWSIEVE_NOTIFY",
+            show_default=False,
+        ),
+    ] = (),
 ) -> None:
     """Find the few things worth a look in your logs. Needs no model and no baseline.
 
     Example: flowsieve hunt /opt/zeek/logs/2026-01-05 --report hunt.html
     """
+    files = files or []
+    if not store and (keep or follow or (notify and not os.environ.get("FLOWSIEVE_NOTIFY"))):
+        raise InputError(
+            "--keep, --follow and --notify need a store to remember in. Add --store DIR."
+        )
+    if not files and (follow or not store):
+        raise InputError("Give the logs to read, such as: flowsieve hunt /opt/zeek/logs/current")
+    if follow and (since or until):
+        raise InputError("--follow reports on the present, so --since and --until cannot apply.")
     check_paths([allow, intel, model, *files], alerts=output, report=report)
     if threads:
         limit_threads(threads)
-    from flowsieve.api.hunting import make_settings, run_hunt
-    from flowsieve.records.outputs import write_output
-    from flowsieve.views import terminal
-    from flowsieve.views.hunt.output import alerts_text, closing_line, notes_of, warnings_of
-    from flowsieve.views.hunt.table import print_alerts
+    from flowsieve.api.hunting import load_detector, make_settings, run_hunt
+    from flowsieve.cli.hunt_output import HuntOutput
+    from flowsieve.views.terminal import showing_progress
 
-    settings = make_settings(min_severity, local, allow, intel)
+    settings, detector = make_settings(min_severity, local, allow, intel), load_detector(model)
     options = shared.Reading(input_format=input_format, since=since, until=until).options()
-    with terminal.showing_progress():
-        tally, outcome = run_hunt(files, options, settings, model, dask)
-    if output:
-        with write_output(output, "alerts") as stream:
-            stream.write(alerts_text(outcome.shown, format).encode())
-    elif format == "table" and sys.stdout.isatty():
-        print_alerts(outcome.shown, terminal.make_console())
-    else:
-        sys.stdout.write(alerts_text(outcome.shown, format))
-        sys.stdout.flush()
-    warnings, notes = warnings_of(tally), notes_of(tally, outcome)
-    summary = closing_line(tally, outcome, min_severity)
-    if report:
-        from flowsieve.views.hunt.pages import write_report
+    shown = HuntOutput(format, output, report, min_severity, _without_addresses(notify))
+    if not store:
+        with showing_progress():
+            tally, outcome = run_hunt(files, options, settings, detector, dask)
+        shown.finish(tally, outcome)
+        return
+    if dask:
+        raise InputError("A store reads only what is new, on this machine. Leave out --dask.")
+    from flowsieve.api.site_hunting import StoreHunt
 
-        write_report(report, outcome.shown, summary, warnings + notes, shared.command_line.get())
-    for warning in warnings:
-        terminal.warn(warning)
-    for line in (*notes, summary):
-        terminal.say(line)
+    stored = StoreHunt(store, files, options, settings, detector, keep, notify)
+    if follow:
+        shown.follow(stored, parse_duration(silence, "--silence"))
+        return
+    with showing_progress():
+        tally, found = stored.once()
+    shown.finish(tally, found.outcome, found)
+
+
+def _without_addresses(notify: tuple[str, ...]) -> str | None:
+    """The command line for a report, unless it holds a receiver's secrets."""
+    return None if notify else shared.command_line.get()

@@ -221,7 +221,7 @@ def _reasons(incident: Incident, evidence: dict[str, Any]) -> list[Diagnostic]:
     values = {**strongest.figures, "target": strongest.target, "beside": incident.beside}
     ranked = [name for name in evidence["terms"] if name not in said and name != "also"]
     reasons += [Diagnostic(f"hunting.{name}", values) for name in ranked]
-    if not incident.target and incident.lead.target:
+    if incident.is_crowd:
         reasons.insert(1, Diagnostic("hunting.crowd", {"peer_count": evidence["peer_count"]}))
     if "sampled_one_in" in evidence:
         reasons.append(Diagnostic("hunting.sampled", {"one_in": evidence["sampled_one_in"]}))

@@ -21,4 +21,4 @@ class History(Protocol):
         """`host`, `target` and `first`, for each host that has had contact with one of these."""
 
     def recent_contacts(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        """`host`, `target` and `time`: the first contact in each hour of the last two weeks."""
+        """`host`, `target` and `time`: the first contact in each hour of the last week."""

@@ -37,6 +37,9 @@ class Settings:
     rules: Sequence[Rule] = ()
     indicators: Indicators | None = None
 
+    def shows(self, alert: Alert) -> bool:
+        return alert.score >= THRESHOLDS[self.min_severity] or alert.status == "malicious"
+
 
 @dataclass
 class Tally:

@@ -28,6 +28,7 @@ CROWD = 3
 SCATTERED_CROWD = 6
 """Nameless peers that make one incident: on one port, or on any."""
 SAME_PERIOD = 1.1
+ANY_PEER = "*"
 
 _CHANNEL_KINDS = ("beacon", "long-connection")
 _ASPECT_KINDS = (*_CHANNEL_KINDS, "upload")
@@ -57,6 +58,7 @@ class Incident:
     """The one that names it first."""
     target: str
     status: str
+    is_crowd: bool
     raised: dict[str, float] = field(default_factory=dict)
     """The terms that other findings add."""
     beside: list[str] = field(default_factory=list)
@@ -175,20 +177,25 @@ def _crowds(groups: list[list[Finding]]) -> list[list[Finding]]:
             alone.append(group)
         else:
             crowds[lead.kind, lead.figures.get("port")].append(group)
-    together: dict[str, list[Finding]] = defaultdict(list)
+    together: list[list[Finding]] = []
     scattered: dict[str, list[list[Finding]]] = defaultdict(list)
     for (kind, port), members in crowds.items():
+        # Among a bot's scattered peers, a few share a port by chance.
+        is_scattered = sum(each == kind for each, _ in crowds) > 2 * SCATTERED_CROWD
+        if is_scattered and port not in ports.EVERYDAY:
+            scattered[kind] += members
+            continue
         for crowd in _by_period(members) if port in ports.WEB else [members]:
             if len(crowd) >= CROWD or _are_twins(crowd):
-                together[kind] += (finding for group in crowd for finding in group)
+                together.append([finding for group in crowd for finding in group])
             else:
                 (alone if port in ports.EVERYDAY else scattered[kind]).extend(crowd)
-    for kind, members in scattered.items():
+    for members in scattered.values():
         if len(members) >= SCATTERED_CROWD:
-            together[kind] += (finding for group in members for finding in group)
+            together.append([finding for group in members for finding in group])
         else:
             alone += members
-    return [*together.values(), *alone]
+    return [*together, *alone]
 
 
 def _by_period(groups: list[list[Finding]]) -> Iterable[list[list[Finding]]]:
@@ -226,13 +233,13 @@ def _lead(group: list[Finding]) -> Finding:
 def _incident(group: list[Finding], status_of: Marks) -> Incident:
     lead = _lead(group)
     others = sorted((each for each in group if each is not lead), key=lambda each: -each.score)
-    is_crowd = any(each.kind == lead.kind and each.target != lead.target for each in others)
+    crowd = [each for each in group if each.kind == lead.kind]
+    target = _crowd_target(crowd)
+    is_crowd = any(each.target != lead.target for each in crowd)
     statuses = {status_of(each.kind, each.host, each.target) for each in group}
-    # A crowd's peers come and go. Each new target of administration, though, is news.
-    if is_crowd and lead.kind != "lateral":
-        statuses.add(status_of(lead.kind, lead.host, ""))
+    statuses.add(status_of(lead.kind, lead.host, target))
     status = next((name for name in ("malicious", "harmless") if name in statuses), "open")
-    incident = Incident([lead, *others], "" if is_crowd else lead.target, status)
+    incident = Incident([lead, *others], target, status, is_crowd)
     strongest = incident.strongest
     further = (
         each
@@ -242,6 +249,14 @@ def _incident(group: list[Finding], status_of: Marks) -> Incident:
     support = max((each.score for each in further), default=0)
     _add_term(incident, "also", _between(support, 20, THRESHOLDS["high"]))
     return incident
+
+
+def _crowd_target(crowd: list[Finding]) -> str:
+    """What its id and marks go by. A large crowd's peers come and go, so there it is the port."""
+    used = {finding.figures.get("port") for finding in crowd}
+    if len(crowd) < SCATTERED_CROWD or None in used or not used.isdisjoint(ports.WEB):
+        return min(finding.target for finding in crowd)
+    return f"{ANY_PEER}:{used.pop()}" if len(used) == 1 else ANY_PEER
 
 
 def _raise_each_other(merged: list[Incident]) -> None:

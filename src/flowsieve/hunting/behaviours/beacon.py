@@ -60,7 +60,7 @@ def find(activity: Activity) -> pl.DataFrame:
     is_alike = pl.col("same_size_share").fill_null(0) >= ALIKE_SHARE
     # A log that notes traffic once an interval makes any busy channel look like its timer.
     at_interval = (pl.col("period_seconds") <= 1.5 * pl.col("_resolution")).fill_null(True)
-    is_one_each = _CONNECTIONS <= 1.2 * (pl.col("counted_gaps") + 1)
+    is_one_each = 1.2 * (pl.col("counted_gaps") + 1) >= _CONNECTIONS
     is_more_than_busy = (unanswered >= 0.5) | is_alike & (
         is_one_each | pl.col("evidence_nats").is_null()
     )
@@ -86,7 +86,7 @@ def find(activity: Activity) -> pl.DataFrame:
                 steady_size=ramp("same_size_share", 0.5, 0.9),
                 many_connections=log_ramp(_CONNECTIONS, 60, 300),
                 retries=ramp(unanswered, 0.5, 0.9) * activity.site.sees_replies,
-                keep_alive=(pl.col("_source_ports") * 4 <= _CONNECTIONS) & has_no_handshake,
+                keep_alive=(pl.col("_source_ports") * 4 <= pl.col("_beats")) & has_no_handshake,
                 by_lookups=pl.col("by_lookups"),
                 updater=may_be_updater,
             )

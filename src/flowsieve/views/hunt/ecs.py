@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from flowsieve.alerting.alert import Alert
-from flowsieve.views.ecs import ECS_VERSION, _end, _is_ip, _without_blanks
+from flowsieve.views.ecs_fields import ECS_VERSION, endpoint, is_ip, without_blanks
 from flowsieve.views.hunt.headline import headline
 from flowsieve.views.hunt.records import alert_record
 
@@ -22,13 +22,13 @@ def _document(alert: Alert) -> dict[str, Any]:
     """The source is the host that acted, and the destination its busiest peer."""
     record = alert_record(alert)
     port = alert.ports[0] if alert.ports else None
-    source = _end(alert.host, None, False) | {"bytes": alert.bytes_sent}
-    destination = _end(alert.peers[0], port, True) | {
+    source = endpoint(alert.host) | {"bytes": alert.bytes_sent}
+    destination = endpoint(alert.peers[0], port) | {
         "registered_domain": alert.domains[0] if alert.domains else None,
         "bytes": alert.bytes_received,
     }
     if "knocking" in alert.evidence["terms"]:  # There the host is the one knocked at.
-        source, destination = _end(alert.peers[0], None, False), _end(alert.host, port, True)
+        source, destination = endpoint(alert.peers[0]), endpoint(alert.host, port)
     techniques = [name.partition(".")[0] for name in alert.techniques]
     document = {
         "@timestamp": record["start"],
@@ -58,10 +58,10 @@ def _document(alert: Alert) -> dict[str, Any]:
             },
         },
         "related": {
-            "ip": list(filter(_is_ip, (alert.host, *alert.peers))),
+            "ip": list(filter(is_ip, (alert.host, *alert.peers))),
             "hosts": list(alert.domains),
         },
         "flowsieve": {name: record[name] for name in _OWN_FIELDS}
         | {"samples": alert.evidence.get("samples")},
     }
-    return _without_blanks(document)
+    return without_blanks(document)

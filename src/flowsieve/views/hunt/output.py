@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from io import StringIO
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rich.console import Console
 
 from flowsieve.alerting.alert import Alert
 from flowsieve.hunting.pipeline import Outcome, Tally
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.views.ecs_fields import iso_time
 from flowsieve.views.hunt import records
 from flowsieve.views.hunt.headline import severity_counts
 from flowsieve.views.hunt.quantities import counted
 from flowsieve.views.hunt.table import print_alerts
 from flowsieve.views.messages import word
+
+if TYPE_CHECKING:
+    from flowsieve.store.site import Report
 
 Format = Literal["table", "jsonl", "csv", "ecs"]
 
@@ -35,16 +39,29 @@ def alerts_text(alerts: Sequence[Alert], format: Format, header: bool = True) ->
     return text.getvalue()
 
 
-def closing_line(tally: Tally, outcome: Outcome, min_severity: str) -> str:
-    read = counted(tally.connections, "connection")
+def closing_line(
+    tally: Tally, outcome: Outcome, min_severity: str, stored: "Report | None" = None
+) -> str:
+    read, shown = counted(tally.connections, "connection"), outcome.shown
     if tally.events:
         read += f" and {counted(tally.events, 'name or signature', 'names and signatures')}"
-    shown = outcome.shown
-    line = f"Read {read} of {counted(outcome.hosts, 'local host')}: "
-    line += f"{counted(len(shown), 'alert')} ({severity_counts(shown)})." if shown else "no alerts"
-    line += (
-        "" if shown else "." if min_severity == "low" else f" of {min_severity} severity or more."
-    )
+    hosts = counted(outcome.hosts, "local host")
+    if stored is None:
+        line = f"Read {read} of {hosts}: "
+    else:
+        end = str(iso_time((stored.last_hour + 1) * 3_600))[:16].replace("T", " ")
+        hours = counted(stored.last_hour + 1 - stored.first_hour, "hour")
+        line = f"Added {read}. " if tally.connections or tally.events else ""
+        line += f"In the {hours} to {end} UTC, on {hosts}: "
+    if shown:
+        new = f", {len(stored.new):,} new" if stored and stored.new else ""
+        line += f"{counted(len(shown), 'alert')} ({severity_counts(shown)}){new}."
+    else:
+        line += (
+            "no alerts."
+            if min_severity == "low"
+            else f"no alerts of {min_severity} severity or more."
+        )
     if harmless := len(outcome.alerts) - len(shown):
         line += f" {harmless:,} marked harmless left out."
     if outcome.allowed:

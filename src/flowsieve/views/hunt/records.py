@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 import polars as pl
 
 from flowsieve.alerting.alert import Alert
+from flowsieve.views.ecs_fields import iso_time
 from flowsieve.views.messages import word
 from flowsieve.views.text import safe_cells
 
@@ -32,15 +32,6 @@ COLUMNS: dict[str, Any] = {
     "techniques": _TEXTS,
     "status": pl.String,
 }
-_LATEST = 253_402_300_799
-"""The end of the year 9999, which a wild timestamp may pass."""
-
-
-def iso_time(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    moment = datetime.fromtimestamp(min(seconds, _LATEST), UTC)
-    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def reasons_of(alert: Alert) -> list[str]:

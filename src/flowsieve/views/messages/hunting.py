@@ -20,7 +20,9 @@ def _even_gaps(**f: Any) -> str:
     what = "DNS look-up" if f.get("by_lookups") else "connection"
     begins = f"{counted(f['connections'], what)} to {f['target']}"
     if "log_interval" in f:
-        return f"{begins}, again and again; a log in steps of {span(f['log_interval'])} hides their gaps"
+        return (
+            f"{begins}, over and over; the log's steps of {span(f['log_interval'])} hide the gaps"
+        )
     low, high = span(f["shortest_seconds"]), span(f["longest_seconds"])
     of_gaps = f"{f['even_gaps']:,} of {f['counted_gaps']:,} gaps"
     if f["is_pattern"]:
@@ -94,11 +96,11 @@ MESSAGES: dict[str, Any] = {
     "unseen_start": "but its start was not seen, so its name and protocol are unknown",
     "push_channel": "but this is the port of a push service or a VPN, which stay connected",
     "subdomain_bytes": lambda **f: (
-        f"{f['questions']:,} DNS questions for about {f['subdomains']:,} names under "
+        f"{f['questions']:,} questions for about {f['subdomains']:,} names under "
         f"{f['target']}, which carry about {size(f['carried_bytes'])}"
     ),
     "long_subdomains": "the part before the domain is {mean_length:.0f} characters long on average",
-    "bulky_records": "{bulky_share:.0%} ask for records with room for data, such as TXT, MX or NULL",
+    "bulky_records": "{bulky_share:.0%} ask for records with room for data, such as TXT or NULL",
     "no_connection_follows": "no connection to that domain follows",
     "large_questions": (
         "{questions:,} DNS questions to {target} of {mean_bytes:.0f} bytes on average, about twice "

@@ -1,1 +1,0 @@
-"""Only what the demo still imports."""
