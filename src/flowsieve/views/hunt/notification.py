@@ -12,7 +12,7 @@ from flowsieve.views.text import printable
 MOST_WITH_REASONS = 5
 """In a longer digest, each alert has only its headline."""
 _MARKUP = re.compile(r"[<>@`*~|\[\]\\&]|(?<=:)//")
-"""Chat services read links, mentions and styles out of plain text, and names come from outsiders."""
+"""Chat services read links, mentions and styles out of plain text, and outsiders pick names."""
 
 
 def notification(
