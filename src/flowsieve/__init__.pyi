@@ -34,8 +34,8 @@ from flowsieve.records.errors import InputError as InputError
 from flowsieve.records.errors import InputWarning as InputWarning
 from flowsieve.records.records import Records as Records
 from flowsieve.studies.datasets import download as download
-from flowsieve.validation.result import Result as Result
 from flowsieve.views.charts import plot as plot
 from flowsieve.views.report import report as report
+from flowsieve.views.result import Result as Result
 
 __version__: str

@@ -10,7 +10,8 @@ import pytest
 from matplotlib.figure import Figure
 
 import flowsieve as fs
-from flowsieve.validation.result import Chart, Exhibit, Result
+from flowsieve.views.exhibit import Chart, Exhibit
+from flowsieve.views.result import Result
 from tests.samples import planted, planted_frame
 
 MARKUP = '<img src=x onerror="alert(1)"></svg><script>$x^$ \x1b[31m'

@@ -2,8 +2,8 @@ import io
 
 from rich.console import Console
 
-from flowsieve.validation.result import Exhibit
 from flowsieve.views.cells import column_text
+from flowsieve.views.exhibit import Exhibit
 from flowsieve.views.terminal import show_exhibit
 
 

@@ -2,9 +2,10 @@ import json
 
 import polars as pl
 
-from flowsieve.validation.result import Exhibit, Result
 from flowsieve.views import terminal
+from flowsieve.views.exhibit import Exhibit
 from flowsieve.views.json_text import result_json
+from flowsieve.views.result import Result
 from flowsieve.views.text import safe_cells
 
 

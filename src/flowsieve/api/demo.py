@@ -8,8 +8,8 @@ from flowsieve.api.detector import train
 from flowsieve.readers.reading import read
 from flowsieve.runtime.progress import announce
 from flowsieve.studies.simulate import simulate_day, write_zeek_log
-from flowsieve.validation.result import Result
 from flowsieve.views.detection import detection_result
+from flowsieve.views.result import Result
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,10 @@ from flowsieve.records.records import Records
 from flowsieve.runtime.forks import require_polars
 from flowsieve.runtime.read_ahead import read_ahead
 from flowsieve.store.state_file import StateFile
-from flowsieve.validation.result import Result
 from flowsieve.views.alerts import alert_frame, status
 from flowsieve.views.detection import detection_result
 from flowsieve.views.messages import word
+from flowsieve.views.result import Result
 from flowsieve.views.writer import Writer, format_of
 
 PathName = str | os.PathLike[str]

@@ -16,9 +16,9 @@ from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputWarning
 from flowsieve.records.records import Records, join_batches
 from flowsieve.runtime.forks import require_polars
-from flowsieve.validation.result import Result
 from flowsieve.views.messages import word
 from flowsieve.views.reasons import verdict_table
+from flowsieve.views.result import Result
 
 
 class Detector(FittedDetector):

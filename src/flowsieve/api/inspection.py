@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from flowsieve.records.records import Records
 from flowsieve.studies.inspection import inspect_records
-from flowsieve.validation.result import Result
 from flowsieve.views.inspection import inspection_result
+from flowsieve.views.result import Result
 
 
 def inspect(records: Records | Iterable[Records]) -> Result:

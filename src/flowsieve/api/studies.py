@@ -19,10 +19,10 @@ from flowsieve.studies.folds import Protocol, SplitName, fold_table
 from flowsieve.studies.reproduce import run_paper
 from flowsieve.studies.runs import Options
 from flowsieve.studies.select import select_features
-from flowsieve.validation.result import Result
 from flowsieve.views import comparison
 from flowsieve.views.export import export
 from flowsieve.views.messages import word
+from flowsieve.views.result import Result
 from flowsieve.views.selection import selection_result
 
 __all__ = ["compare", "reproduce", "select"]

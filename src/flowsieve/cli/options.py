@@ -14,7 +14,7 @@ from flowsieve.records.errors import InputError
 if TYPE_CHECKING:
     from flowsieve.readers.contract import ReadOptions
     from flowsieve.records.records import Records
-    from flowsieve.validation.result import Result
+    from flowsieve.views.result import Result
 
 command_line: ContextVar[str] = ContextVar("command_line")
 """What was typed, for reports to record."""

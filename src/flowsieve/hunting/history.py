@@ -12,10 +12,13 @@ class History(Protocol):
     names and lookups. Both methods look only at what came before `start`.
     """
 
-    since: int
-    """When the history begins."""
-    start: int
-    """When the hours being reported on begin."""
+    @property
+    def since(self) -> int:
+        """When the history begins."""
+
+    @property
+    def start(self) -> int:
+        """When the hours being reported on begin."""
 
     def first_seen(self, targets: pl.Series) -> pl.DataFrame:
         """`host`, `target` and `first`, for each host that has had contact with one of these."""

@@ -5,7 +5,7 @@ import polars as pl
 from flowsieve.hunting import beats
 from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.domains import registered_domains
-from flowsieve.hunting.ports import DNS_PORT
+from flowsieve.hunting.ports import BUSY_LOGIN, DNS_PORT, LOGIN
 from flowsieve.hunting.summary import NAME, TABLES, Flag, Summary, subdomain_hash
 from flowsieve.records.traffic import Traffic
 
@@ -94,11 +94,12 @@ def _connections(connections: pl.DataFrame) -> dict[str, pl.LazyFrame]:
         .collect()
         .lazy()
     )
+    is_login = pl.col("port").is_in((*LOGIN, *BUSY_LOGIN))
     channels = rows.filter(~pl.col("is_open")).with_columns(
         pl.col("sampling", "resolution").fill_null(0).clip(0, LARGEST_COUNT).cast(pl.Int64),
         connections=_ONE,
         exchanges=(pl.col("sent") > 0) & (pl.col("received") > 0) & ~pl.col("failed"),
-        largest=beats.size_step(pl.col("received")) * HOUR_MS + _MILLISECOND,
+        largest=is_login * (beats.size_step(pl.col("received")) * HOUR_MS + _MILLISECOND),
         minutes=pl.lit(_MINUTE_BITS).gather(_MILLISECOND // 60_000),
         beats=pl.col("first"),
     )

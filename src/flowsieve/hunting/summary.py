@@ -130,7 +130,7 @@ TABLES = {
         ),
         maxima=(
             "end",  # In milliseconds since 1970.
-            "largest",  # The size step of the largest reply, times HOUR_MS, plus its millisecond.
+            "largest",  # Of a login: the largest reply's size step times HOUR_MS, plus its time.
             "sampling",
             "resolution",
         ),

@@ -15,12 +15,13 @@ _PLAIN = (
     *("connections", "bytes_sent", "bytes_received", "evidence"),
 )
 _LISTS = ("peers", "domains", "ports", "techniques")
+_FIELDS = (*_PLAIN, *_LISTS)
 MIN_ID_LETTERS = 4
 
 
 def to_json(alert: Alert) -> str:
     """The stored form. Its keys are part of the store's format."""
-    fields = {name: getattr(alert, name) for name in (*_PLAIN, *_LISTS)}
+    fields = {name: getattr(alert, name) for name in _FIELDS}
     # The reasons of one finding share their figures, which are written once.
     figures: list[Any] = []
     for reason in alert.reasons:
@@ -33,9 +34,11 @@ def to_json(alert: Alert) -> str:
 def from_json(body: str, status: str = "open") -> Alert:
     fields = json.loads(body)
     figures = fields["figures"]
+    plain: dict[str, Any] = {
+        name: tuple(fields[name]) if name in _LISTS else fields[name] for name in _FIELDS
+    }
     return Alert(
-        **{name: fields[name] for name in _PLAIN},
-        **{name: tuple(fields[name]) for name in _LISTS},
+        **plain,
         reasons=tuple(Diagnostic(code, figures[place]) for code, place in fields["reasons"]),
         status=status,
     )
@@ -72,7 +75,7 @@ def save_alerts(
                 "REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?)",
                 (
                     *(alert.id, alert.kind, alert.severity, alert.score, alert.host),
-                    *(alert.start, alert.end, min(first_start, alert.start), alert.status),
+                    *(alert.start, alert.end, min(first_start, alert.start or 0), alert.status),
                     *(json.dumps(subjects_of(alert)), counterparts, to_json(alert)),
                 ),
             )

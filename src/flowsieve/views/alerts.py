@@ -11,9 +11,9 @@ import polars as pl
 from flowsieve.alerting.alert import Alert
 from flowsieve.alerting.endpoints import WITHOUT_PORTS
 from flowsieve.alerting.monitor import AlertUpdate
-from flowsieve.validation.result import Result
 from flowsieve.views.amounts import amount
 from flowsieve.views.messages import word
+from flowsieve.views.result import Result
 from flowsieve.views.text import printable
 from flowsieve.views.writer import Writer
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from flowsieve.validation.audit import TELLING_ACCURACY, Audit
-from flowsieve.validation.result import Exhibit
+from flowsieve.views.exhibit import Exhibit
 
 
 def audit_exhibit(audit: Audit, note: str) -> Exhibit:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from flowsieve.validation.result import Exhibit
+from flowsieve.views.exhibit import Exhibit
 from flowsieve.views.text import cell_text, printable
 
 MOST_COLUMNS = 25

@@ -3,8 +3,8 @@
 from matplotlib.figure import Figure
 
 from flowsieve.records.errors import InputError
-from flowsieve.validation.result import Result
 from flowsieve.views.drawing import draw
+from flowsieve.views.result import Result
 
 
 def plot(result: Result, name: str) -> Figure:

@@ -10,11 +10,10 @@ from flowsieve.studies.compare import Compared
 from flowsieve.studies.folds import group_column
 from flowsieve.studies.leaderboard import MATCHED, Entry
 from flowsieve.validation.metrics import mean_of
-from flowsieve.validation.result import Chart, Exhibit
 from flowsieve.validation.scorecard import verdict_arrays
 from flowsieve.views import scorecard
 from flowsieve.views.audit import audit_exhibit
-from flowsieve.views.exhibit import Columns, columns_of, figure
+from flowsieve.views.exhibit import Chart, Columns, Exhibit, columns_of, figure
 from flowsieve.views.messages import word
 from flowsieve.views.messages.methods import SPLITS
 

@@ -1,8 +1,8 @@
 """What `data` shows."""
 
 from flowsieve.studies.datasets import DATA_SETS, cache_folder, find
-from flowsieve.validation.result import Exhibit, Result
-from flowsieve.views.exhibit import columns_of
+from flowsieve.views.exhibit import Exhibit, columns_of
+from flowsieve.views.result import Result
 
 
 def catalogue() -> Result:

@@ -9,9 +9,10 @@ import polars as pl
 
 from flowsieve.alerting.monitor import Monitor
 from flowsieve.alerting.timeline import Timeline
-from flowsieve.validation.result import Chart, Exhibit, Result
 from flowsieve.views.alerts import LAST_TIME, Summary, counted, summary, time_text, whereabouts
+from flowsieve.views.exhibit import Chart, Exhibit
 from flowsieve.views.messages import word
+from flowsieve.views.result import Result
 
 SHOWN_HOSTS, MAX_POINTS = 15, 150
 """As many bars, and as many steps of the timeline, as can be told apart on a page."""

@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from flowsieve.validation.result import Exhibit
+from flowsieve.views.exhibit import Exhibit
 from flowsieve.views.painters import PAINTERS
 
 WIDTH = 4.9  # Inches: a paper's column, and still legible when shrunk to a phone.

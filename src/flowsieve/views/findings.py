@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from flowsieve.validation.result import Chart, Exhibit
-from flowsieve.views.exhibit import Columns, columns_of, figure
+from flowsieve.views.exhibit import Chart, Columns, Exhibit, columns_of, figure
 
 RANKERS = {
     "relief": ("Relief", ""),

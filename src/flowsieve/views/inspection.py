@@ -2,9 +2,10 @@
 
 from flowsieve.records.records import NORMAL
 from flowsieve.studies.inspection import Inspection
-from flowsieve.validation.result import Chart, Exhibit, Result
 from flowsieve.views.audit import ignored_exhibit
+from flowsieve.views.exhibit import Chart, Exhibit
 from flowsieve.views.messages import word
+from flowsieve.views.result import Result
 
 
 def inspection_result(found: Inspection) -> Result:

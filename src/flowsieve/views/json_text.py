@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any
 
-from flowsieve.validation.result import Result
+from flowsieve.views.result import Result
 
 
 def result_json(result: Result) -> str:

@@ -7,9 +7,9 @@ from itertools import groupby
 
 from markupsafe import Markup
 
-from flowsieve.validation.result import Exhibit
 from flowsieve.views.cells import Cells
 from flowsieve.views.drawing import WIDTH, draw
+from flowsieve.views.exhibit import Exhibit
 
 MOST_ROWS = 300
 """Keeps a page small enough to mail. The JSON output has every row."""

@@ -11,8 +11,8 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import EngFormatter, FuncFormatter, MaxNLocator
 
 from flowsieve.records.records import NORMAL
-from flowsieve.validation.result import Chart, Exhibit
 from flowsieve.views.cells import column_text, shortened
+from flowsieve.views.exhibit import Chart, Exhibit
 from flowsieve.views.text import cell_text
 
 MOST_LABELS = 45

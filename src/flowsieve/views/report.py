@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from flowsieve.records.outputs import write_output
-from flowsieve.validation.result import Result
 from flowsieve.views.page import render
 from flowsieve.views.provenance import checksum, versions
+from flowsieve.views.result import Result
 
 MOST_INPUTS = 200
 """Keeps a page's size bounded, whatever the input."""

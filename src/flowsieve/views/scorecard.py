@@ -7,9 +7,8 @@ import polars as pl
 
 from flowsieve.records.records import NORMAL
 from flowsieve.validation import metrics
-from flowsieve.validation.result import Chart, Exhibit
 from flowsieve.validation.scorecard import verdict_arrays
-from flowsieve.views.exhibit import columns_of, figure
+from flowsieve.views.exhibit import Chart, Exhibit, columns_of, figure
 
 ATTACK_RATES = (0.1, 0.01, 0.001, 0.0001)
 """Shares of attacks among real traffic, from a site under attack to a quiet one."""

@@ -1,9 +1,9 @@
 """What `select` shows."""
 
 from flowsieve.studies.select import Selected
-from flowsieve.validation.result import Result
 from flowsieve.views.findings import finding_exhibits
 from flowsieve.views.messages import word
+from flowsieve.views.result import Result
 
 
 def selection_result(found: Selected, selector: str, seed: int) -> Result:

@@ -12,8 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from flowsieve.runtime.progress import listening
-from flowsieve.validation.result import Exhibit, Result
 from flowsieve.views.cells import Cells, Column
+from flowsieve.views.exhibit import Exhibit
+from flowsieve.views.result import Result
 from flowsieve.views.text import printable
 
 MOST_ROWS = 60

@@ -5,10 +5,11 @@ from typing import Any
 
 from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.evaluation import Evaluation
-from flowsieve.validation.result import Exhibit, Result
 from flowsieve.views.audit import audit_exhibit
+from flowsieve.views.exhibit import Exhibit
 from flowsieve.views.findings import finding_exhibits
 from flowsieve.views.messages import word
+from flowsieve.views.result import Result
 from flowsieve.views.scorecard import scorecard_exhibits
 
 

@@ -2,7 +2,7 @@
 
 from flowsieve.alerting.monitor import AlertUpdate
 from flowsieve.detector.scoring import Verdicts
-from flowsieve.validation.result import Result
+from flowsieve.views.result import Result
 
 
 class Writer:

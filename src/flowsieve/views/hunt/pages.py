@@ -6,15 +6,14 @@ from datetime import UTC, datetime
 from functools import cache
 from importlib.metadata import version
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from jinja2 import Environment
 
 from flowsieve.alerting.alert import Alert
 from flowsieve.records.outputs import write_output
+from flowsieve.views import page
 from flowsieve.views.hunt import pictures, quantities
 from flowsieve.views.hunt.headline import arrow, counterpart, headline, when
 from flowsieve.views.hunt.records import reasons_of
-from flowsieve.views.text import printable
 
 MOST_ALERTS = 300
 """Drawn in a report, which then stays under some megabytes."""
@@ -22,15 +21,8 @@ MOST_ALERTS = 300
 
 @cache
 def environment() -> Environment:
-    """Every value is escaped, and its control characters are spelled out."""
-    templates = Environment(
-        loader=PackageLoader("flowsieve.views"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
-    )
+    """With the filters that templates/alert.html needs."""
+    templates = page.environment()
     helpers = (arrow, counterpart, headline, when, reasons_of, pictures.pictures)
     amounts = (quantities.counted, quantities.size, quantities.span)
     templates.filters.update({helper.__name__: helper for helper in (*helpers, *amounts)})
@@ -47,7 +39,7 @@ def write_report(
     title: str = "Hunt",
 ) -> None:
     """One page with no scripts, which fetches nothing."""
-    page = (
+    text = (
         environment()
         .get_template("hunt.html")
         .render(
@@ -62,4 +54,4 @@ def write_report(
         )
     )
     with write_output(path, "report") as stream:
-        stream.write(page.encode())
+        stream.write(text.encode())

@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from flowsieve.validation.metrics import roc_points
-from flowsieve.validation.result import Exhibit, Result
-from flowsieve.views.exhibit import columns_of, curves
+from flowsieve.views.exhibit import Exhibit, columns_of, curves
+from flowsieve.views.result import Result
 
 PROTOCOLS = ("paper protocol", "leak-free protocol")
 KEYS = ("paper", "sound")

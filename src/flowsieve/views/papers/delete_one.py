@@ -8,10 +8,10 @@ from flowsieve.methods.delete_one import ALL_CLASSES
 from flowsieve.records.records import NORMAL
 from flowsieve.studies.papers.delete_one import REFIT_ROWS, Run
 from flowsieve.validation.metrics import ratio
-from flowsieve.validation.result import Result
 from flowsieve.views.findings import finding_exhibits
 from flowsieve.views.messages import word
 from flowsieve.views.papers.common import KEYS, PROTOCOLS, reproduction, retitled
+from flowsieve.views.result import Result
 
 
 def present(runs: tuple[Run, Run]) -> Result:

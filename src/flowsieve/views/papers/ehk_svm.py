@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from flowsieve.studies.papers.ehk_svm import Run, Study
-from flowsieve.validation.result import Chart, Exhibit, Result
-from flowsieve.views.exhibit import columns_of, curves
+from flowsieve.views.exhibit import Chart, Exhibit, columns_of, curves
 from flowsieve.views.messages import word
 from flowsieve.views.papers.common import Figure, reproduction
+from flowsieve.views.result import Result
 
 PUBLISHED = {
     "accuracy": {None: 0.9251, 11: 0.9908, 9: 0.9248},

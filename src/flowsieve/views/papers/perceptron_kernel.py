@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from flowsieve.studies.papers.perceptron_kernel import ENSEMBLE, PATTERN_ROWS, PLAIN, Study
-from flowsieve.validation.result import Chart, Exhibit, Result
-from flowsieve.views.exhibit import columns_of, curves, figure
+from flowsieve.views.exhibit import Chart, Exhibit, columns_of, curves, figure
 from flowsieve.views.messages import word
 from flowsieve.views.papers.common import PROTOCOLS, Figure, reproduction, retitled, roc
+from flowsieve.views.result import Result
 
 COLONY = {True: "with the colony", False: "without the colony"}
 MEASURES = (

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from flowsieve.studies.papers.rules_svm import ALL, RECORDS, RULES, SVM, TEN, Run
-from flowsieve.validation.result import Chart, Exhibit, Result
-from flowsieve.views.exhibit import Columns, columns_of
+from flowsieve.views.exhibit import Chart, Columns, Exhibit, columns_of
 from flowsieve.views.messages import word
 from flowsieve.views.papers.common import KEYS, PROTOCOLS, reproduction
+from flowsieve.views.result import Result
 
 
 def present(runs: tuple[Run, Run]) -> Result:

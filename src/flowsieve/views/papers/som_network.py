@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from flowsieve.studies.papers.som_network import ALL, PARTS, Study
-from flowsieve.validation.result import Exhibit, Result
-from flowsieve.views.exhibit import columns_of, curves
+from flowsieve.views.exhibit import Exhibit, columns_of, curves
 from flowsieve.views.findings import finding_exhibits
 from flowsieve.views.messages import word
 from flowsieve.views.papers.common import KEYS, PROTOCOLS, Figure, reproduction, retitled, roc
+from flowsieve.views.result import Result
 
 MEASURES = {
     "unit_accuracy": "accuracy in the most-hit unit",
