@@ -29,14 +29,14 @@ _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 def to_text(values: pl.Series) -> pl.Series:
     """Without the spaces round it."""
-    text = _as_text(values).str.strip_chars(_PADDING)
+    text = as_text(values).str.strip_chars(_PADDING)
     is_missing = text.is_in(MISSING[:3])
     return text.set(is_missing, None) if is_missing.any() else text
 
 
 def to_symbols(values: pl.Series) -> pl.Series:
     """Lower case and unquoted, with the ports 80.0 and 8,080 as 80 and 8080."""
-    return map_distinct(_as_text(values), lambda cells: list(map(_symbol, cells)))
+    return map_distinct(as_text(values), lambda cells: list(map(_symbol, cells)))
 
 
 def to_numbers(values: pl.Series, decimal: str | None = ".") -> tuple[pl.Series, pl.Series | None]:
@@ -47,9 +47,11 @@ def to_numbers(values: pl.Series, decimal: str | None = ".") -> tuple[pl.Series,
     if values.dtype == pl.Float32:
         values = values.cast(pl.String)  # Widening would turn 0.04 into 0.03999999910593033.
         decimal = "."
-    if values.dtype.is_numeric() or values.dtype == pl.Boolean:
+    if values.dtype.is_integer() or values.dtype == pl.Boolean:
+        return values.cast(pl.Float64), None
+    if values.dtype.is_numeric():
         return _without_nan(values.cast(pl.Float64)), None
-    text = _as_text(values)
+    text = as_text(values)
     numbers = text.cast(pl.Float64, strict=False)
     if decimal == ",":
         numbers = numbers.set(text.str.contains(".", literal=True), None)
@@ -78,12 +80,20 @@ def is_plainly_numeric(values: pl.Series) -> bool:
     return values.cast(pl.Float64, strict=False).null_count() == values.null_count()
 
 
+def plain_type(text: pl.Series) -> type[pl.DataType]:
+    """The type that Polars parses these cells fastest in."""
+    if text.dtype != pl.String or not is_plainly_numeric(text):
+        return pl.String
+    is_whole = text.count() and text.cast(pl.Int64, strict=False).count() == text.count()
+    return pl.Int64 if is_whole else pl.Float64
+
+
 def is_finite(numbers: pl.Series) -> bool:
     """A quick test that may wrongly say no, where huge values add up to infinity."""
     return math.isfinite(numbers.sum())
 
 
-def _as_text(values: pl.Series) -> pl.Series:
+def as_text(values: pl.Series) -> pl.Series:
     if values.dtype.is_nested() or values.dtype in (pl.Object, pl.Binary, pl.Duration):
         text = [None if value is None else str(value) for value in values.to_list()]
         return pl.Series(values.name, text, pl.String)

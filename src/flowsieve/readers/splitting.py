@@ -27,14 +27,20 @@ class Split:
     """The offset of a last row, counted as damaged, whose open quote later lines may close."""
 
 
-def split_lines(chunk: bytes, separator: str, dtypes: Dtypes, quoted: bool = True) -> Split:
-    """`dtypes` has an item for each field, None if it is not wanted. Empty rows are dropped."""
+def split_lines(
+    chunk: bytes, separator: str, dtypes: Dtypes, quoted: bool = True, widen: bool = False
+) -> Split:
+    """`dtypes` has an item for each field, None if it is not wanted. Empty rows are dropped.
+
+    With `widen`, integers are tried as floats before all is left as text.
+    """
     lines = count_byte(chunk, "\n")
     quoted = quoted and b'"' in chunk
     if quoted and b' "' in chunk:  # Polars sees no opening quote after a space.
         return _split_each(chunk, separator, dtypes, quoted)
-    as_text = [dtype and pl.String for dtype in dtypes]
-    for attempt in (dtypes, as_text) if list(dtypes) != as_text else (dtypes,):
+    as_floats = tuple(pl.Float64 if dtype == pl.Int64 and widen else dtype for dtype in dtypes)
+    as_text = tuple(dtype and pl.String for dtype in dtypes)
+    for attempt in dict.fromkeys((tuple(dtypes), as_floats, as_text)):
         try:
             cells = _read(chunk, separator, attempt, quoted)
         except pl.exceptions.PolarsError:

@@ -13,7 +13,7 @@ _PARTS = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
     r"(?<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<mark>[-/. ]) ?"
     r"(?<middle>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(?<last>\d{1,4})"
-    r"(?:(?:[t_:, ]+| at )(?<hour>\d\d?):(?<minute>\d\d)"
+    r"(?:(?<gap>[t_:, ]+| at )(?<hour>\d\d?):(?<minute>\d\d)"
     r"(?::(?<second>\d\d)(?:[.,](?<fraction>\d+))?)?\s*(?<half>[ap]m)?)?"
     r"\s*(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?$"
 )
@@ -30,7 +30,7 @@ def parse_times(values: pl.Series, day_first: bool | None = None) -> pl.Series:
     if text.dtype != pl.String:
         return _from_epoch(numbers)
     if (numbers.is_between(19e6, 21e6) | numbers.is_between(19e12, 21e12)).any():
-        numbers = _spread(text).cast(pl.Float64, strict=False)
+        numbers = _punctuated(text).cast(pl.Float64, strict=False)
     times = _from_epoch(numbers)
     if times.null_count() > text.null_count():
         first = text.filter(times.is_null()).drop_nulls().head(1)
@@ -82,7 +82,7 @@ def _from_iso(text: pl.Series, form: str) -> pl.Series:
     return _seconds(moments.dt.epoch("us"))
 
 
-def _spread(text: pl.Series) -> pl.Series:
+def _punctuated(text: pl.Series) -> pl.Series:
     """20240419 and 20240419133000, with the usual marks put in."""
     text = text.str.replace(_COMPACT + "$", "$1-$2-$3")
     return text.str.replace(_COMPACT + r"[tT]?(\d\d)(\d\d)(\d\d)Z?$", "$1-$2-$3 $4:$5:$6")
@@ -129,5 +129,7 @@ def _from_parts(text: pl.Series, day_first: bool | None) -> pl.Series:
         + fraction.fill_null(0)
     )
     is_clock = (clock("hour") <= 24) & (clock("minute") < 60) & (clock("second") <= 60)
-    parts = _spread(text).str.to_lowercase().str.extract_groups(_PARTS).struct.unnest()
+    # In syslog's "Nov 14 22:13:20", 22 is no year.
+    is_clock &= pl.col("gap").ne_missing(":") | (pl.col("last").str.len_bytes() == 4)
+    parts = _punctuated(text).str.to_lowercase().str.extract_groups(_PARTS).struct.unnest()
     return _seconds(parts.select(pl.when(is_clock).then(microseconds)).to_series())

@@ -40,7 +40,7 @@ def has_tail(ordered: np.ndarray) -> bool:
         return False
     parts = np.split(np.diff(ordered[edges[0] : edges[-1] + 1]), edges[1:-1] - edges[0])
     # The median passes over a capture's pauses, but says nothing where values are tied.
-    average = np.median if np.count_nonzero(parts[0]) > 0.9 * len(parts[0]) else np.mean
+    average = _middle if np.count_nonzero(parts[0]) > 0.9 * len(parts[0]) else np.mean
     middle, upper, top = map(average, parts)
     return bool(top > 1.5 * upper and upper >= 1.3 * middle)  # A bell curve has 3.1 and 1.9.
 
@@ -55,8 +55,10 @@ def is_date(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     if len(distinct) < (2 if len(times) == len(ordered) else ENOUGH_ROWS) or len(times) < 2:
         return False
     low, high = quantiles(times, 0.01, 0.99)
-    if low >= 1990_01_01 and high <= 2039_12_31:
-        return is_whole(times) and (times % 100 <= 31).all() and (times % 10_000 <= 12_31).all()
+    for clock in (1, 1e6):  # Without HHMMSS, and with it.
+        if low >= 1990_01_01 * clock and high < 2040_00_00 * clock:
+            days = times // clock
+            return is_whole(times) and bool(((days % 100 <= 31) & (days % 10_000 <= 12_31)).all())
     for unit in (1, 1e3, 1e6, 1e9):
         if EPOCH_SECONDS[0] <= low / unit and high / unit <= EPOCH_SECONDS[1]:
             # Sizes of memory and speeds of links are round numbers.
@@ -70,7 +72,9 @@ def is_distant_clock(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     low, high = quantiles(ordered, 0.01, 0.99)
     if len(distinct) < MANY_VALUES or low < 1e4 or high - low > 0.05 * low:
         return False
-    return (low >= 1e7 or not is_whole(distinct)) and not is_bell(ordered)
+    if is_whole(distinct) and (low < 1e7 or _middle(np.diff(distinct)) == 1):
+        return False
+    return not is_bell(ordered)
 
 
 def counts_up(values: np.ndarray, ordered: np.ndarray, distinct: np.ndarray) -> bool:
@@ -92,19 +96,19 @@ def counts_up(values: np.ndarray, ordered: np.ndarray, distinct: np.ndarray) -> 
             return False
         is_steady = along >= STEADY * moves and moves >= ENOUGH_ROWS - 1
         if is_steady or same >= 0.8 * moves:
-            return moves - along > ENOUGH_ROWS or not _has_long_tail(ordered)
+            return moves - along > ENOUGH_ROWS or not _has_long_tail(ordered, distinct)
     for lag in LAGS:
         if len(values) >= ENOUGH_ROWS * lag and len(distinct) >= len(values) / 10:
             moves, along = _moves(values[lag:] - values[:-lag])
             if along >= STEADY * moves > len(values) / 2:
-                return not _has_long_tail(ordered)
+                return not _has_long_tail(ordered, distinct)
     return False
 
 
 def usual_step_count(steps: np.ndarray) -> int:
     """How many steps equal the median of those that are not zero."""
     moves = steps[steps != 0]
-    usual = np.partition(moves, len(moves) // 2)[len(moves) // 2]
+    usual = _middle(moves)
     return int(np.count_nonzero(np.abs(moves - usual) <= 1e-6 * abs(usual)))
 
 
@@ -163,11 +167,19 @@ def is_address(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     return inside > len(ordered) / 2 and is_whole(distinct) and not is_bell(ordered)
 
 
-def _has_long_tail(ordered: np.ndarray) -> bool:
+def _has_long_tail(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     """A tail that thins out to its very end, as a capture that ends quietly does not."""
+    if len(distinct) < len(ordered) / 5:  # Tied values thin out in number, not in spacing.
+        top = max(2, len(distinct) // 10)
+        return bool(np.mean(ordered >= distinct[-top]) < 0.2 * top / len(distinct))
     shares = (0.8, 0.95, 0.99, 1)
     gaps = np.diff(quantiles(ordered, *shares)) / np.diff(shares)
     return has_tail(ordered) and bool((gaps[1:] > 2 * gaps[:-1]).all())
+
+
+def _middle(values: np.ndarray) -> float:
+    """The median, at a fraction of `np.median`'s cost for short arrays."""
+    return float(np.partition(values, len(values) // 2)[len(values) // 2])
 
 
 def _moves(steps: np.ndarray) -> tuple[int, int]:

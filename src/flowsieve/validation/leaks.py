@@ -90,7 +90,7 @@ class LeakFinder:
         if label_copies.numbers_the_runs(drawn, self._sample) or (
             _is_even(ordered, distinct) and label_copies.follows_the_label(drawn, self._sample)
         ):
-            return Leak.RUN
+            return Leak.RUN if tests.is_whole(distinct) else Leak.OFFSET
         return None
 
     def _bookkeeping(
@@ -101,14 +101,14 @@ class LeakFinder:
         distinct: np.ndarray,
         follows_address: bool,
     ) -> Leak | None:
+        if tests.is_distant_clock(ordered, distinct) and not tests.is_address(ordered, distinct):
+            return Leak.DATE
         if any(tests.counts_up(*view) for view in self._views(values, ordered, distinct)):
             return Leak.OFFSET if _is_offset(values) else Leak.COUNTER
         if tests.is_source_port(ordered, distinct, follows_address):
             return Leak.PORT
         if tests.is_id(ordered, distinct):
             return Leak.ID
-        if tests.is_distant_clock(ordered, distinct) and not tests.is_address(ordered, distinct):
-            return Leak.DATE
         if len(distinct) >= ENOUGH_ROWS and distinct[0] >= 0 and tests.is_whole(distinct):
             is_dense = np.median(np.diff(distinct)) == 1 or len(values) < len(column)
             if is_dense and column.max() < len(column) and column.min() >= 0:  # type: ignore[operator]
@@ -157,13 +157,13 @@ def _sorted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _is_offset(values: np.ndarray) -> bool:
-    """A column that counts up is a time if it never restarts, and its steps are uneven."""
-    if not np.isfinite(values).all():
+    """A column that counts up is a time if it seldom restarts, and its steps are uneven."""
+    if not np.isfinite(values).all() or values.min() < 0:
         return False
-    steps, eighth = np.diff(values), len(values) // 8
-    is_rising = (values[eighth:] >= values[:-eighth]).mean() > 0.99
+    steps, lag = np.diff(values), 1 + len(values) // 100
+    rises = (values[lag:] >= values[:-lag]).mean()
     is_uneven = tests.usual_step_count(steps) < np.count_nonzero(steps) / 2
-    return bool(is_rising and values[0] >= 0 and (is_uneven or not tests.is_whole(values)))
+    return bool(max(rises, 1 - rises) >= tests.STEADY and (is_uneven or not tests.is_whole(values)))
 
 
 def _is_even(ordered: np.ndarray, distinct: np.ndarray) -> bool:

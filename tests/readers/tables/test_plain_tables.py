@@ -49,7 +49,7 @@ def test_a_later_file_is_typed_like_the_first(tmp_path):
     assert batch.table["zone"].to_list() == ["7", "8"]  # The model does not use size.
 
 
-def test_a_column_that_starts_empty_is_typed_by_its_first_value():
+def test_a_column_that_starts_empty_is_typed_by_its_later_values():
     records = read_text(table(note=[""] * 1500 + ["VPN"], size=[""] * 1500 + [5]))
     assert records.table.row(1500)[1:] == ("vpn", 5)
 

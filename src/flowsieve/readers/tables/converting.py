@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.cells import is_finite, is_plainly_numeric, to_numbers, to_symbols, to_text
+from flowsieve.readers.cells import as_text, is_finite, plain_type, to_numbers, to_symbols, to_text
 from flowsieve.readers.connections import has_connection_columns
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.tables.connection_tables import ConnectionConverter
@@ -42,7 +42,7 @@ class TableConverter:
         self.sample = first_rows
         """The rows that decide the plan, at the first call of `convert`."""
         self.dtypes: list[type[pl.DataType]] = [
-            pl.Float64 if decimal != "," and self._parses(position, values) else pl.String
+            plain_type(values) if decimal != "," and self._parses(position, values) else pl.String
             for position, values in enumerate(first_rows)
         ]
 
@@ -67,7 +67,7 @@ class TableConverter:
             found = pl.DataFrame({"file": self._file, "row": rows, "line": lines, "reason": reason})
             skipped = found.drop_nulls("reason").cast(SKIPPED)
             table, rows = table.filter(reason.is_null()), rows[reason.is_null().to_numpy()]
-        counts = _count_gaps(table, plan.columns)
+        counts = _count_gaps(table, plan.columns, cells.dtypes)
         for values, _, words in converted:
             counts[f"cells of {values.name} that are not numbers, read as missing"] = words
         groups = (c.name for c in plan.columns if (c.role, c.meaning) == (Role.CONTEXT, GROUP))
@@ -85,7 +85,7 @@ class TableConverter:
     def _parses(self, position: int, values: pl.Series) -> bool:
         """Whether Polars may parse this column as numbers, which is faster than casting text."""
         name, column = self._header.names[position], self._header.columns[position]
-        if position == self._header.label or not is_plainly_numeric(values):
+        if position == self._header.label:
             return False
         if column:
             return column.role == Role.NUMBER
@@ -97,7 +97,7 @@ class TableConverter:
         """The values, why some of them damage their rows, and how many are read as missing."""
         column, raw = pair
         if column.role != Role.NUMBER:
-            tidy = to_symbols if column.role == Role.CATEGORY else to_text
+            tidy = {Role.CATEGORY: to_symbols, Role.IGNORED: as_text}.get(column.role, to_text)
             return tidy(raw).alias(column.name), None, 0
         values, bad = to_numbers(raw, self._decimal)
         if bad is None:
@@ -182,11 +182,11 @@ def _non_records(cells: pl.DataFrame, table: pl.DataFrame, columns: list[Column]
     return faults
 
 
-def _count_gaps(table: pl.DataFrame, columns: list[Column]) -> Counter[str]:
+def _count_gaps(table: pl.DataFrame, columns: list[Column], raw: list[pl.DataType]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    for values, column in zip(table, columns, strict=True):
+    for values, column, dtype in zip(table, columns, raw, strict=True):
         if column.role in LEARNABLE:
             counts["missing values"] += values.null_count()
-        if column.role == Role.NUMBER and not is_finite(values):
+        if column.role == Role.NUMBER and not dtype.is_integer() and not is_finite(values):
             counts["infinite values"] += int(values.is_infinite().sum())
     return counts

@@ -24,6 +24,7 @@ from flowsieve.readers.tables.converting import (
     with_skipped,
 )
 from flowsieve.readers.tables.dialect import Dialect, sniff
+from flowsieve.readers.tables.roles import RECURRING_WORDS
 from flowsieve.readers.tables.survey import Cells
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import canonical, is_cut_short, name_key
@@ -101,7 +102,8 @@ class DelimitedParser:
             if dialect.titles and not self._lines:
                 counts["title lines passed over"] = dialect.titles
             self._lines += len(above)
-        split = split_lines(self._prepare(chunk), dialect.separator, converter.dtypes)
+        split = split_lines(self._prepare(chunk), dialect.separator, converter.dtypes, widen=True)
+        converter.dtypes = list(map(_next_type, converter.dtypes, split.cells))
         if split.unfinished is not None and not is_last:
             self._held = chunk.split(b"\n", split.unfinished)[-1]
             chunk = self._prepare(chunk[: len(chunk) - len(self._held)])
@@ -182,6 +184,15 @@ class DelimitedParser:
         reason = "the file ends in the middle of this row's label"
         skipped = last.meta.select("file", "row", line=self._lines, reason=pl.lit(reason))
         return with_skipped(last.take(np.zeros(1, bool)), skipped)
+
+
+def _next_type(asked: type[pl.DataType], cells: pl.Series) -> type[pl.DataType]:
+    """A column that has changed type would otherwise have every later chunk parsed twice."""
+    if asked == pl.String or cells.dtype != pl.String:
+        return type(cells.dtype)
+    # One odd cell, such as a repeated header's, says nothing of the chunks to come.
+    odd = cells.count() - cells.cast(pl.Float64, strict=False).count()
+    return pl.String if odd >= RECURRING_WORDS else asked
 
 
 def first_lines(head: bytes) -> bytes:

@@ -8,7 +8,7 @@ from functools import lru_cache
 from flowsieve.readers.splitting import split_fields, text_lines
 
 SEPARATORS = ",;\t|"
-_FIRST_LINES = 60
+_FIRST_LINES, _FEWEST_SPACED = 60, 10
 _NAME = re.compile(r"(?:[\w#/%.-]+ ){0,2}[\w#/%.-]*(?<![.])")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 
@@ -54,7 +54,8 @@ def sniff(start: bytes) -> Dialect | None:
         first = next((i for i, row in enumerate(parts) if _is_record(row)), 0)
         return Dialect(separator, width, None, numbers[first], first)
     header = _header_names(rows[position], rows[position + 1 :], width)
-    if not _is_tabular(header, rows[position + 1 :]):
+    is_spaced = separator in ",;" and f"{separator} " in lines[numbers[position]]
+    if not _is_tabular(header, rows[position + 1 :], is_spaced):
         return None
     has_records = position + 1 < len(rows)
     return Dialect(separator, len(header), header, numbers[position] + 1, position, has_records)
@@ -97,11 +98,16 @@ def _header_names(names: list[str], records: list[list[str]], width: int) -> lis
     return names
 
 
-def _is_tabular(header: list[str], records: list[list[str]]) -> bool:
-    """Prose has commas too. A table has numbers in it, or else short names and even rows."""
+def _is_tabular(header: list[str], records: list[list[str]], is_spaced: bool) -> bool:
+    """Prose has commas too. A table has numbers in it, or else short names and even rows.
+
+    With a space after each comma, as in prose, it also takes enough rows to rule out chance.
+    """
     # A growing file may have only its header yet.
     if not records or 2 * sum(map(_numeric, records)) > len(records):
         return True
+    if is_spaced and len(records) < _FEWEST_SPACED and not any(map(_numeric, records)):
+        return False
     is_even = 2 * sum(len(row) == len(header) for row in records) >= len(records)
     return all(map(_NAME.fullmatch, header)) and (is_even or any(map(_numeric, records)))
 

@@ -13,6 +13,7 @@ from flowsieve.validation.bookkeeping import EPOCH_SECONDS
 from flowsieve.validation.leaks import Leak
 
 TRIAL_ROWS = 200
+_NO_YEAR = r"^([A-Za-z]{3} +\d\d?) "
 _DAY = 86_400
 _CLOCK = r"^(?:\d{4} +)?(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?i:[ap]m)?)$"
 
@@ -38,6 +39,7 @@ class TimeColumns:
             return times
         text = to_text(values)
         times = times.fill_null(parse_times("1970-01-01 " + text.str.extract(_CLOCK)))
+        times = times.fill_null(parse_times(text.str.replace(_NO_YEAR, "$1 1972 ")))  # A leap year.
         if self.decimal == ",":
             times = times.fill_null(parse_times(to_numbers(text, ",")[0]))
         return times
@@ -70,7 +72,13 @@ def find_time(
         # An hour or a weekday alone puts no rows in order.
         is_fine = is_filled and times.n_unique() > min(60, len(times) / 2)
         if is_dated or is_fine or (is_start and (is_filled or len(times) < trial.height)):
-            rank = (is_start and column.declared, is_dated, is_filled, not is_day, is_start)
+            rank = (
+                is_start and column.declared,
+                is_dated,
+                round(len(times) / max(trial.height, 1), 1),
+                not is_day,
+                is_start,
+            )
             ranked.append((rank, -(times.mean() or 0), -position, is_day, found))
     if not ranked:
         return None
