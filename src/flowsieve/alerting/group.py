@@ -1,6 +1,5 @@
 """`Group`: the flagged records of one alert, while more may still join."""
 
-import heapq
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -195,9 +194,7 @@ class _StoredGroup(msgspec.Struct):
 
 
 def _busiest(members: Members) -> list[str]:
-    if len(members) == 1:
-        return list(members)
-    return heapq.nlargest(MAX_LISTED, members.keys(), key=members.__getitem__)
+    return sorted(members, key=members.__getitem__, reverse=True)[:MAX_LISTED]
 
 
 def _known(time: float) -> float | None:

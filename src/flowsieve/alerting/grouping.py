@@ -75,8 +75,8 @@ class Grouping:
                 now = end
             if (group := find(source, target, port, start, end)) is None:
                 self._make_room(source, target)
-                members = {source: many}, {target: many}, {port: many}
-                group = Group(name(at), *members, start, end, score, sent, received, now, now, now)
+                firsts = {source: many}, {target: many}, {port: many}
+                group = Group(name(at), *firsts, start, end, score, sent, received, now, now, now)
                 group.records, group.worst_at = many, at
                 self._enter(group)
                 if announces:
@@ -93,18 +93,18 @@ class Grouping:
                 group.touched = now
             if score > group.score:
                 group.score, group.worst_at = score, at
-            if source in group.sources:
-                group.sources[source] += many
+            if source in (members := group.sources):
+                members[source] += many
             else:
-                remember(group, group.sources, source, many)
-            if target in group.targets:
-                group.targets[target] += many
+                remember(group, members, source, many)
+            if target in (members := group.targets):
+                members[target] += many
             else:
-                remember(group, group.targets, target, many)
-            if port in group.ports:
-                group.ports[port] += many
+                remember(group, members, target, many)
+            if port in (members := group.ports):
+                members[port] += many
             else:
-                remember(group, group.ports, port, many)
+                remember(group, members, port, many)
             # Otherwise a beacon that keeps its alert open would hide what its host does next.
             is_due = announces and group.touched >= group.announced + SOON
             if is_due and group.size >= GROWTH * group.announced_size:

@@ -82,16 +82,19 @@ class GroupStream:
     ) -> None:
         records = verdicts.records
         if (parts := endpoints(records)) is None:
-            members = [kinds(records, verdicts.category)[rows]] * 3
+            members = kinds(records, verdicts.category).to_frame()[rows]
         else:
-            parts = parts.select("source", "target", "port", "protocol")[rows]
-            members = [parts["source"], parts["target"], port_names(parts)]
-        sent, received = (_bytes(records, side)[rows] for side in ("orig", "resp"))
+            members = parts.select("source", "target", "port", "protocol")[rows]
+        sent, received = (_bytes(records, side, rows) for side in ("orig", "resp"))
         numbers = [starts, ends, verdicts.score[rows], sent, received, clock, np.ones_like(rows)]
         if not self._announces and (firsts := _runs(members, starts, clock)) is not None:
-            members = [column[firsts] for column in members]
-            rows, numbers = _merged(rows, numbers, firsts)
-        columns = [*(each.to_list() for each in members), *(each.tolist() for each in numbers)]
+            members, (rows, numbers) = members[firsts], _merged(rows, numbers, firsts)
+        if parts is None:
+            names = [members.to_series()] * 3
+        else:
+            names = [members["source"], members["target"], port_names(members)]
+        # A memoryview makes each Python number only when its turn comes.
+        columns: list[Any] = [*(each.to_list() for each in names), *map(memoryview, numbers)]
 
         def name(row: int) -> str:
             at = int(rows.searchsorted(row))
@@ -99,7 +102,7 @@ class GroupStream:
             place = records.meta.row(row)[:2] if math.isnan(start) else start
             return hashlib.sha256(ascii(((source, target, port), place)).encode()).hexdigest()[:20]
 
-        self._grouping.add(zip(rows.tolist(), zip(*columns, strict=True), strict=True), name)
+        self._grouping.add(zip(memoryview(rows), zip(*columns, strict=True), strict=True), name)
 
 
 def explain(groups: Sequence[Group], verdicts: Verdicts) -> None:
@@ -108,15 +111,14 @@ def explain(groups: Sequence[Group], verdicts: Verdicts) -> None:
         return
     rows, which = np.unique([group.worst_at for group in groups], return_inverse=True)
     worst = verdicts.take(rows)
-    places = worst.records.meta.select("file", "row", "time", worst.category).rows()
-    reasons = worst.reasons(np.arange(len(rows))).per_row()
-    parts = endpoints(worst.records)
-    flows = [()] * len(rows) if parts is None else parts.rows()
+    places = worst.records.meta.select("file", "row", "time", worst.category)
+    parts, reasons = endpoints(worst.records), worst.reasons(np.arange(len(rows))).per_row()
+    fields = (places if parts is None else places.hstack(parts)).to_dicts()
     for group, at in zip(groups, which.tolist(), strict=True):
-        group.worst, group.worst_at = WorstRecord(*places[at], tuple(reasons[at]), *flows[at]), -1
+        group.worst, group.worst_at = WorstRecord(**fields[at], reasons=tuple(reasons[at])), -1
 
 
-def _runs(members: list[pl.Series], starts: np.ndarray, clock: np.ndarray) -> np.ndarray | None:
+def _runs(members: pl.DataFrame, starts: np.ndarray, clock: np.ndarray) -> np.ndarray | None:
     """Where each run of records begins that are sure to join the same alert; None if none do.
 
     Floods and beacons repeat one source, target and port. After enough repeats to stand out of
@@ -126,7 +128,7 @@ def _runs(members: list[pl.Series], starts: np.ndarray, clock: np.ndarray) -> np
     slots = np.floor(clock / SLOT)
     repeats[1:] = (slots[1:] == slots[:-1]) & ~(np.abs(np.diff(starts)) > SLOT)
     for column in members:
-        repeats[1:] &= (column[1:] == column[:-1]).to_numpy()
+        repeats[1:] &= column[1:].eq_missing(column[:-1]).to_numpy()
     positions = np.arange(len(starts))
     is_first = positions - np.maximum.accumulate(positions * ~repeats) <= STANDS_OUT + 1
     return None if is_first.all() else np.flatnonzero(is_first)
@@ -149,8 +151,9 @@ def _times(records: Records) -> tuple[np.ndarray, np.ndarray]:
     return times, times
 
 
-def _bytes(records: Records, side: str) -> np.ndarray:
+def _bytes(records: Records, side: str, rows: np.ndarray) -> np.ndarray:
     """Of the payload, as a hunt counts them. Zero where the records do not tell."""
     if records.schema.family != FAMILY or f"{side}_bytes" not in records.table.columns:
-        return np.zeros(len(records))
-    return np.nan_to_num(records.table[f"{side}_bytes"].to_numpy(), posinf=0).clip(0, 2.0**63)
+        return np.zeros(len(rows))
+    sizes = records.table[f"{side}_bytes"].to_numpy()[rows].astype(float)
+    return np.where((sizes > 0) & (sizes < 2.0**63), sizes, 0)

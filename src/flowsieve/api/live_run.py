@@ -121,7 +121,7 @@ class LiveRun:
 
     def _save(self) -> None:
         if self._state_file:
-            monitor, output = self._monitor, self.output and self.output.position()
+            monitor, output = self._monitor, self.output.position() if self.output else None
             positions = self.feed.logs.positions()
             self._state_file.save(State(positions, output, monitor.groups, monitor.scorer.windows))
         self._is_saved = True

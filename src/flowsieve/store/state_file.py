@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from filelock import FileLock, Timeout
 
 from flowsieve.alerting.updates import GroupStream
 from flowsieve.detector.detector import FittedDetector
@@ -67,6 +66,8 @@ class StateFile:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Refuses a second run. The system lifts the lock however the process ends."""
+        from filelock import FileLock, Timeout  # It imports asyncio, which other runs can skip.
+
         real = self.path.resolve()
         lock = FileLock(real.with_name(f".{real.name[:200]}.lock"), mode=0o600)
         try:
