@@ -32,8 +32,11 @@ class TimeColumns:
         return times if self.clock is None else times + self._seconds(table[:, self.clock])
 
     def _seconds(self, values: pl.Series) -> pl.Series:
-        if values.dtype.is_float() and (values // 1e7).is_in([1.0, 2.0, 2e6]).all():
-            values = values.cast(pl.Int64) if (values % 1 == 0).all() else values  # 20240419
+        is_compact = values.dtype.is_float() and any(
+            values.is_between(19 * scale, 21 * scale).all() for scale in (1e6, 1e12)
+        )
+        if is_compact and (values % 1 == 0).all():  # 20240419 is read from its digits.
+            values = values.cast(pl.Int64)
         times = parse_times(values, self.day_first)
         if times.null_count() == values.null_count():
             return times
