@@ -10,6 +10,8 @@ NONE = -1
 SHORTLIST = 6
 """Features that are tried again after the first reason. It bounds the cost on wide tables."""
 TRIALS_PER_BLOCK = 100_000
+LEAST_FALL = 1e-3
+"""Less is rounding, or a feature that the model all but ignores."""
 UNUSUAL, ORDINARY_NUMBER, COMMON_CATEGORY = 1.0, 0.25, 0.05
 """What a fall in the score is worth to an analyst, who cannot act on a value that is common."""
 
@@ -52,7 +54,8 @@ def _reset_greedily(
     candidate[~candidate.any(axis=1)] = True
     # Where a score is flat, as under a rule, the more unusual value goes first.
     tie_break = 1e-9 * worth * np.minimum(np.abs(rows - typical), 1)
-    score = model.score(rows).score
+    score = model.margins(rows)
+    start = score.copy()
     for turn in range(REASONS):
         row, feature = np.nonzero(candidate)
         if not len(row):
@@ -60,12 +63,13 @@ def _reset_greedily(
         trials = rows[row]
         trials[np.arange(len(row)), feature] = typical[row, feature]
         fall = np.full(rows.shape, -np.inf)
-        fall[row, feature] = score[row] - model.score(trials).score
+        fall[row, feature] = score[row] - model.margins(trials)
         ranked = np.argsort(-np.minimum(fall * worth, fall / worth) - tie_break, 1, kind="stable")
         if turn == 0 and rows.shape[1] > 1:
-            runner_up = np.where(fall[every, ranked[:, 1]] > 0, ranked[:, 1], NONE)
-        # A record always gets a first reason; later ones must not speak in its favour.
-        helped = every if turn == 0 else np.flatnonzero(fall[every, ranked[:, 0]] >= 0)
+            runner_up = np.where(fall[every, ranked[:, 1]] >= LEAST_FALL, ranked[:, 1], NONE)
+        # A record always gets a first reason. Later ones must lower the score, unless nothing has.
+        least = np.where(score < start, LEAST_FALL, 0)
+        helped = every if turn == 0 else np.flatnonzero(fall[every, ranked[:, 0]] >= least)
         best = ranked[helped, 0]
         found[helped, turn], rows[helped, best] = best, typical[helped, best]
         score[helped] -= fall[helped, best]

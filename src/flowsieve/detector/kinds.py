@@ -30,7 +30,9 @@ _DECLARED = {
     "feature": ("features.encoding.Feature", "name meaning unit levels logged low span median"),
     "ngrams": ("features.ngrams.NGrams", "source grams runs owners"),
 
-    "auto": ("methods.auto.AutoModel", "profile tail known unknown_class additive"),
+    "auto": ("methods.auto.AutoModel",
+        "profile failures tail known unknown_class additive"),
+    "tcp-failures": ("methods.normal_profile.TcpFailures", "proto failed_share tcp"),
     "known-attacks": ("methods.auto.KnownAttacks", "trees tail namer named"),
     "boosted-trees": ("learn.classifiers.boosting.BoostedTrees",
         "parents features lows highs values outputs gains"),

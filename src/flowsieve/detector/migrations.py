@@ -39,7 +39,7 @@ def from_format_1(build: Build, kind: str, state: State) -> Any:
     if kind in ("AutoModel", "KnownAttacks"):
         state["tail"] = state.pop("rarity")
     if kind == "AutoModel":
-        state["additive"] = False
+        state |= {"additive": False, "failures": None}
     return build(_KINDS_OF_FORMAT_1[kind], state)
 
 

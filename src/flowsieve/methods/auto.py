@@ -14,7 +14,7 @@ from flowsieve.learn.novelty.synthetic import synthetic_outliers
 from flowsieve.learn.novelty.tail import TailProbability
 from flowsieve.methods.contamination import find_contamination
 from flowsieve.methods.contract import Decision, Fitted, Method, Model, TrainingSet
-from flowsieve.methods.normal_profile import fit_normal_profile, one_sided
+from flowsieve.methods.normal_profile import TcpFailures, fit_normal_profile, novelty, one_sided
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.runtime.progress import announce
@@ -24,13 +24,13 @@ ONE_IN_A_HUNDRED = 2.0
 """The level that scores 0."""
 NOVELTY_FROM = 2.0
 """The profile adds its level above this, so it reorders only the oddest 1% of normal rows."""
-NEAR = 3.0
-"""Distances well below this are all alike."""
 FOLDS = 4
 """For the scores of normal rows. More would take longer, and judge by shorter blocks of time."""
 ENOUGH_PER_FOLD = 5_000
 """Normal rows. With so many, one fold sets the trees' scale, and its trees are the final ones."""
 MAX_SCORED_PER_FOLD = 25_000
+EPISODE_SHARE, EPISODE_GAP = 0.02, 1.2
+"""In a fold with an episode, this share of the rows is over three times as far out as in any other fold."""
 COMMON_COPIES = 20
 """A row with more copies will come again, so they need not stay in one fold."""
 NORMAL_ROWS, ROWS_PER_ATTACK = 60_000, 10_000
@@ -69,6 +69,7 @@ class KnownAttacks:
 @dataclass(frozen=True)
 class AutoModel(Model):
     profile: Centres
+    failures: TcpFailures | None
     tail: TailProbability
     known: KnownAttacks | None
     unknown_class: int
@@ -87,23 +88,21 @@ class AutoModel(Model):
 
     def _scores(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Also which rows are like enough to known attacks to be given to the namer."""
-        novelty = self.tail(_novelty(self.profile, matrix))
+        strangeness = self.tail(novelty(self.profile, self.failures, matrix))
         if self.known is None:
-            return novelty - ONE_IN_A_HUNDRED, np.zeros(len(matrix), bool)
+            return strangeness - ONE_IN_A_HUNDRED, np.zeros(len(matrix), bool)
         odds = self.known.trees.scores(matrix)[:, 0]
         likeness = self.known.tail(odds)
         if self.additive:
-            return _combined(novelty, likeness), (odds > 0) | (likeness > 1)
-        score = np.maximum(novelty, likeness) + 0.3 * np.minimum(novelty, likeness).clip(max=3)
-        return score - ONE_IN_A_HUNDRED, (odds > 0) | (likeness > np.maximum(novelty, 1))
+            return _combined(strangeness, likeness), (odds > 0) | (likeness > 1)
+        score = np.maximum(strangeness, likeness) + 0.3 * np.minimum(strangeness, likeness).clip(
+            max=3
+        )
+        return score - ONE_IN_A_HUNDRED, (odds > 0) | (likeness > np.maximum(strangeness, 1))
 
 
-def _novelty(profile: Centres, matrix: np.ndarray) -> np.ndarray:
-    return np.log(profile.distance(matrix).astype(float) + NEAR)
-
-
-def _combined(novelty: np.ndarray, likeness: np.ndarray) -> np.ndarray:
-    return likeness + np.maximum(novelty - NOVELTY_FROM, 0) - ONE_IN_A_HUNDRED
+def _combined(strangeness: np.ndarray, likeness: np.ndarray) -> np.ndarray:
+    return likeness + np.maximum(strangeness - NOVELTY_FROM, 0) - ONE_IN_A_HUNDRED
 
 
 def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
@@ -118,13 +117,18 @@ def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
 
     announce("Profiling normal traffic")
     profile = fit_normal_profile(matrix[normal], encoding, seed)
-    novelty = np.concatenate(
-        [_novelty(fit_normal_profile(matrix[a], encoding, seed), matrix[b]) for a, b in folds]
-    )
-    tail = TailProbability.fit(novelty)
+    failures = TcpFailures.of(encoding)
+    by_fold = [
+        novelty(fit_normal_profile(matrix[fitting], encoding, seed), failures, matrix[held])
+        for fitting, held in folds
+    ]
+    if training.splitter.times is not None and (odd := _fold_with_episode(by_fold)) is not None:
+        del folds[odd], by_fold[odd]
+    novelties = np.concatenate(by_fold)
+    tail = TailProbability.fit(novelties)
     if not supervised:
-        model = AutoModel(profile, tail, None, unknown)
-        return Fitted(model, features, normal_scores=tail(novelty) - ONE_IN_A_HUNDRED)
+        model = AutoModel(profile, failures, tail, None, unknown)
+        return Fitted(model, features, normal_scores=tail(novelties) - ONE_IN_A_HUNDRED)
 
     announce("Learning the known attacks")
     odds = []
@@ -136,10 +140,10 @@ def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
     namer, named = _fit_namer(training, normal, attacks, seed)
     known = KnownAttacks(trees, TailProbability.fit(np.concatenate(odds)), namer, named)
     return Fitted(
-        AutoModel(profile, tail, known, unknown),
+        AutoModel(profile, failures, tail, known, unknown),
         features,
         findings={"tree_gains": {"features": encoding.names, "gains": trees.gains.tolist()}},
-        normal_scores=_combined(tail(novelty), known.tail(np.concatenate(odds))),
+        normal_scores=_combined(tail(novelties), known.tail(np.concatenate(odds))),
     )
 
 
@@ -154,6 +158,17 @@ def _folds(splitter: Splitter, rows: np.ndarray, seed: int) -> list[tuple[np.nda
         for fitting, held in folds
         if len(fitting) and len(held)
     ] or [(rows, rows)]
+
+
+def _fold_with_episode(novelties: list[np.ndarray]) -> int | None:
+    """The one block of time, if any, whose odd rows are far odder than every other block's.
+
+    That is a single episode, such as a device starting up. The final profile has learned it, but
+    its own fold's has not, so it would raise the threshold above attacks for no gain.
+    """
+    tops = np.array([np.quantile(each, 1 - EPISODE_SHARE) for each in novelties])
+    stands_out = len(tops) == FOLDS and tops.max() - np.sort(tops)[-2] > EPISODE_GAP
+    return int(tops.argmax()) if stands_out else None
 
 
 def _drawn(rows: np.ndarray, most: int, seed: int) -> np.ndarray:

@@ -29,7 +29,7 @@ REMOTE_IN_TABLE = 1.5
 """A wide table's distances are longer, so there a remote row is also this many times as far as
 nine rows in ten."""
 TIGHT = 0.45
-"""The radius of a group is under this share of its distance to the mainstream."""
+"""In a table, the radius of a group is under this share of its distance to the mainstream."""
 NEAR_IN_ORDER, NEAR_IN_TIME = 0.08, 0.03
 """A row's own time reaches this share of all the rows, or of their span, to either side."""
 HAMMERING = 60
@@ -78,43 +78,47 @@ def _like_labelled_attacks(
 def _unlike_the_rest(
     matrix: np.ndarray, encoding: Encoding, records: Records, seed: int
 ) -> np.ndarray:
-    least = max(LEAST_SHARE * len(records), LEAST_ROWS)
     mainstream, group, few, other_times = _radii(matrix, encoding, records, seed).T
-    strangeness = np.where(other_times > 2 * few, other_times, 0)
-    remote = max(REMOTE, REMOTE_IN_TABLE * np.quantile(mainstream, 0.9))
+    is_burst = other_times > 2 * few
     if records.schema.family == connections.FAMILY:
         hostile, hammering = _conduct(records.table, mainstream > REMOTE)
-        mainstream, strangeness, remote = (
-            mainstream * hostile,
-            strangeness * (hostile | hammering),
-            REMOTE,
-        )
-    found = np.zeros(len(records), bool)
-    if np.sum((mainstream > remote) & (group < TIGHT * mainstream)) >= least:
+        mainstream, is_burst = mainstream * hostile, hostile | (is_burst & hammering)
+        in_group = mainstream > REMOTE
+    else:
+        remote = max(REMOTE, REMOTE_IN_TABLE * np.quantile(mainstream, 0.9))
+        in_group = (mainstream > remote) & (group < TIGHT * mainstream)
+    found, least = np.zeros(len(records), bool), max(LEAST_SHARE * len(records), LEAST_ROWS)
+    if in_group.sum() >= least:
         found |= _worst(mainstream, REMOTE, MOST_REMOTE)
     has_times = records.meta["time"].null_count() < len(records) / 2
-    if has_times and np.sum(strangeness > STRANGE) >= least:
-        found |= _worst(strangeness, STRANGE, MOST_BURST)
+    if has_times and np.sum(is_burst & (other_times > STRANGE)) >= least:
+        found |= _worst(np.where(is_burst, other_times, 0), STRANGE, MOST_BURST)
     return found
 
 
 def _conduct(table: pl.DataFrame, is_remote: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which connections are hostile in themselves, and which come at a machine's pace.
 
-    Hostile means TCP that fails, or that comes from an outside host with no ordinary traffic.
-    Every network has small, steady groups of odd UDP and ICMP: DHCP, discovery, time.
+    Hostile means TCP from a host that mostly fails on that port, or from an outside host with
+    mostly remote traffic. UDP and ICMP never are: every network has small groups of odd ones,
+    such as DHCP and discovery.
     """
 
     def column(name: str) -> pl.Expr:
         return pl.col(name) if name in table.columns else pl.lit(None)
 
-    source = column("id.orig_h").cast(pl.String).alias("source")
-    table = table.with_columns(source, remote=is_remote)
+    rows = table.with_columns(
+        source=column("id.orig_h").cast(pl.String),
+        port=column("id.resp_p"),
+        tcp=column("proto").cast(pl.String) == "tcp",
+        failed=column("outcome").cast(pl.String).is_in(["unanswered", "refused"]),
+        fast=column("source_to_port_count_10m") >= HAMMERING,
+        remote=is_remote,
+    )
     outsider = ~pl.col("source").str.contains(PRIVATE) & (pl.mean("remote").over("source") > 0.5)
-    failed = column("outcome").cast(pl.String).is_in(["unanswered", "refused"])
-    hostile = (column("proto").cast(pl.String) == "tcp") & (failed | outsider)
-    both = table.with_columns(hostile=hostile, fast=column("source_to_port_count_10m") >= HAMMERING)
-    return both["hostile"].fill_null(False).to_numpy(), both["fast"].fill_null(False).to_numpy()
+    failing = pl.mean("failed").over("source", "port", "tcp") > 0.5
+    hostile, fast = rows.select(pl.col("tcp") & (failing | outsider), "fast").fill_null(False)
+    return hostile.to_numpy(), fast.to_numpy()
 
 
 def _worst(distances: np.ndarray, limit: float, most: float) -> np.ndarray:

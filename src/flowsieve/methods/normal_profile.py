@@ -1,6 +1,7 @@
 """The profile of normal records, with what is known of connections built in."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -12,10 +13,39 @@ from flowsieve.learn.novelty.profile import CENTRES, fit_profile
 REGULARITY, FAILED_SHARE = "channel_regularity_1h", "source_to_port_failed_10m"
 REPLY = ("duration", "resp_pkts", "resp_ip_bytes", "resp_bytes", "conn_state", "service")
 """The features that change when a reply does not come."""
+NEAR = 3.0
+"""Distances well below this are all alike."""
 OUTAGE_CENTRES = 32
 """Of `CENTRES`, those kept for UDP services that stop answering."""
 RETRY_WEIGHT = 0.5
 """Clients retry during an outage, so sizes and counts then weigh this much."""
+
+
+@dataclass(frozen=True)
+class TcpFailures:
+    """Of two equally strange connections, the one whose like keep failing is the worse."""
+
+    proto: int
+    failed_share: int
+    """Columns of the matrix."""
+    tcp: float
+    """The protocol's code."""
+
+    @classmethod
+    def of(cls, encoding: Encoding) -> "TcpFailures | None":
+        if not (_has_outcomes(encoding) and FAILED_SHARE in encoding.names):
+            return None
+        column = encoding.names.index
+        return cls(column("proto"), column(FAILED_SHARE), _code(encoding, "proto", "tcp"))
+
+
+def novelty(profile: Centres, failures: TcpFailures | None, matrix: np.ndarray) -> np.ndarray:
+    """The logarithm of each row's distance from the profile, and up to 1 more for failing TCP."""
+    found = np.log(profile.distance(matrix).astype(float) + NEAR)
+    if failures is not None:
+        is_tcp = matrix[:, failures.proto] == failures.tcp
+        found += is_tcp * matrix[:, failures.failed_share].clip(0, 1)
+    return found
 
 
 def one_sided(encoding: Encoding) -> np.ndarray:
@@ -28,10 +58,10 @@ def one_sided(encoding: Encoding) -> np.ndarray:
 
 
 def fit_normal_profile(normal: np.ndarray, encoding: Encoding, seed: int) -> Centres:
-    has_udp = {"proto", "outcome"} <= {each.name for each in encoding.features if each.levels}
-    count = CENTRES - OUTAGE_CENTRES * has_udp
+    has_outcomes = _has_outcomes(encoding)
+    count = CENTRES - OUTAGE_CENTRES * has_outcomes
     profile = fit_profile(normal, encoding.categorical, encoding.emphasis, count, seed)
-    if has_udp:
+    if has_outcomes:
         profile = _allowing_outages(profile, encoding)
     return profile.ignoring_shortfall(one_sided(encoding))
 
@@ -43,10 +73,7 @@ def _allowing_outages(profile: Centres, encoding: Encoding) -> Centres:
     since a refused or unanswered handshake is the mark of a scan and of a dead command server.
     """
     names, points = np.array(encoding.names), profile.points
-
-    def code(name: str, value: str) -> float:
-        return float(encoding.features[encoding.names.index(name)].code(pl.Series([value]))[0])
-
+    code = partial(_code, encoding)
     proto, outcome = (points[:, encoding.names.index(name)] for name in ("proto", "outcome"))
     is_udp = proto == code("proto", "udp")
     weights = np.where(is_udp[:, None] & (names == FAILED_SHARE), 0, profile.weights)
@@ -58,3 +85,11 @@ def _allowing_outages(profile: Centres, encoding: Encoding) -> Centres:
         points=np.concatenate([points, twins], dtype=np.float32),
         weights=np.concatenate([weights, weights[answered] * scale], dtype=np.float32),
     )
+
+
+def _has_outcomes(encoding: Encoding) -> bool:
+    return {"proto", "outcome"} <= {each.name for each in encoding.features if each.levels}
+
+
+def _code(encoding: Encoding, name: str, value: str) -> float:
+    return float(encoding.features[encoding.names.index(name)].code(pl.Series([value]))[0])
