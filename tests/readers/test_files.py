@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import flowsieve as fs
 from flowsieve.features.windows.defaults import WINDOWS
 from flowsieve.features.windows.stream import add_windows
-from flowsieve.readers import files, merging, sorting
-from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers import files, folders, merging, registry, sorting
+from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.lines import TOO_LONG, whole_lines
 from flowsieve.readers.merging import merge_by_time
 from flowsieve.readers.reading import stream
@@ -173,6 +173,31 @@ def test_files_that_cannot_be_told_apart_again_are_read_alone(tmp_path):
     records = fs.read(tmp_path)
     assert records.meta["row"].to_list() == [1, 2] * 3
     assert [name[-5] for name in records.meta["file"]] == list("001122")
+
+
+@pytest.mark.parametrize("suffix", ["", ".gz"])
+def test_large_and_small_logs_merge_alike(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(folders, "SMALL_BYTES", 4_000)
+    monkeypatch.setattr(folders, "KEPT_BYTES", 5_000)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 9_000)
+    monkeypatch.setattr(files, "SMALLEST_BLOCK", 1)
+    rows = rows_of(np.arange(1200))
+    parts = [rows[0::2], *(rows[at + 1 : at + 60 : 2] for at in range(0, 1200, 60))]
+    for at, part in enumerate(reversed(parts)):
+        text = as_zeek(part).encode()
+        (tmp_path / f"conn.{at}.log{suffix}").write_bytes(gzip.compress(text) if suffix else text)
+    assert uids(tmp_path) == [row[1] for row in rows]
+
+
+def test_a_new_format_needs_only_a_registry_line(tmp_path, monkeypatch):
+    def read(source, options):
+        yield connections([float(word) for word in source.stream.read().split()[1:]], source.name)
+
+    new = Format("ticks", lambda head: head.startswith(b"TICKS"), read=read)
+    monkeypatch.setattr(registry, "FORMATS", (new, *registry.FORMATS))
+    for name, text in {"a": "TICKS 2 4 6", "b": "TICKS 1 3 5", "notes": "Some words."}.items():
+        (tmp_path / name).write_text(text)
+    assert fs.read(tmp_path).table["ts"].to_list() == [1, 2, 3, 4, 5, 6]
 
 
 def test_labels_in_only_a_later_json_file_are_kept(tmp_path):

@@ -167,7 +167,8 @@ def _in_order(records: Records, keys: np.ndarray, places: np.ndarray) -> Records
     is_tied = np.diff(keys[order]) == 0
     tied = np.flatnonzero(np.r_[is_tied, False] | np.r_[False, is_tied])
     order[tied] = order[tied][np.lexsort((places[order[tied]], keys[order[tied]]))]
-    return records.take(order)
+    # Polars gathers several times faster from one chunk.
+    return replace(records, table=records.table.rechunk(), meta=records.meta.rechunk()).take(order)
 
 
 def _is_by_start(starts: np.ndarray, ends: np.ndarray, firsts: np.ndarray | None = None) -> bool:

@@ -46,19 +46,21 @@ class Entry:
 
     def peek(self, most: int) -> tuple[bytes, bool]:
         """The unpacked content if it is at most `most` bytes, or else its head; and which."""
-        if self.path and self.size <= most:
+        size = self.size
+        if self.path and size <= most:
             with suppress(OSError, zlib.error):  # Opening it says what is wrong.
-                content = _read_start(self.path, self.size + 1)
-                is_whole = len(content) == self.size
-                if is_whole and content.startswith(GZIP_MAGIC):
+                content = _read_start(self.path, size + 1)
+                is_whole = len(content) == size
+                if content.startswith(GZIP_MAGIC):
+                    size = int.from_bytes(content[-4:], "little")  # Of its last member, unpacked.
                     member = zlib.decompressobj(wbits=31)
-                    content = member.decompress(content, most)
-                    is_whole = member.eof and not member.unused_data
+                    content = member.decompress(content, size + 1) if size <= most else b""
+                    is_whole &= member.eof and not member.unused_data
                 if is_whole and content[:1] != b"\0" and b"\n" in content:
                     return content, True
         source = self.open(HEAD_BYTES, skip_zeros=True)
-        content = source.stream.read(most + 1) if self.size <= most else source.head
-        return (content, True) if max(self.size, len(content)) <= most else (source.head, False)
+        content = source.stream.read(most + 1) if size <= most else source.head
+        return (content, True) if max(size, len(content)) <= most else (source.head, False)
 
     def open(self, block_bytes: int = BLOCK_BYTES, skip_zeros: bool = False) -> Source:
         """A log that was emptied under its writer starts with zeros, which `skip_zeros` drops."""
