@@ -16,6 +16,7 @@ from flowsieve.readers.tables.frames import PARQUET, WORKBOOK
 from flowsieve.readers.tables.header import LAYOUTS
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_LINE_BYTES
+from flowsieve.records.schema import Role
 
 # Tried in this order. Delimited text goes last, as most text has a separator of some kind.
 FORMATS: tuple[Format, ...] = (
@@ -34,6 +35,7 @@ TABLE_FORMATS = (PARQUET, WORKBOOK, ARFF, DELIMITED)
 """Any of these may hold any layout."""
 FORMAT_NAMES = (*(format.name for format in FORMATS), *LAYOUTS)
 
+_HEADER_BYTES = 4096
 _UNREAD = {
     (BOM_UTF16_LE, BOM_UTF16_BE): "it is UTF-16 text. Save it as UTF-8",
     (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!"): (
@@ -49,6 +51,13 @@ class UnknownFormat(InputError):
     """A file that no format recognises."""
 
 
+def _is_meant_as_table(head: bytes, options: ReadOptions) -> bool:
+    """Whether the user, or a model, names columns that pairing a flow log's rows would lose."""
+    names = [column.name for column in options.columns if column.role == Role.NUMBER]
+    is_models = names and all(name.encode() in head[:_HEADER_BYTES] for name in names)
+    return options.label is not None or bool(options.roles or is_models)
+
+
 def recognise(head: bytes, name: str, options: ReadOptions) -> Format:
     wanted = options.input_format
     if wanted is not None and wanted not in FORMAT_NAMES:
@@ -61,8 +70,7 @@ def recognise(head: bytes, name: str, options: ReadOptions) -> Format:
             raise InputError(f"{name}: {problem}.")
     if wanted in LAYOUTS:
         return next((format for format in TABLE_FORMATS if format.recognises(text)), DELIMITED)
-    # Pairing would lose a row's label, so a file with a label column is a table.
-    is_table = options.label is not None or bool(options.roles)
+    is_table = _is_meant_as_table(text, options)
     if not wanted and not is_table and text.startswith(b"PAR1") and is_flow_log(text, name):
         return FLOWS
     for format in FORMATS:

@@ -8,6 +8,7 @@ import pytest
 
 import flowsieve as fs
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.reading import stream
 from flowsieve.readers.traffic import read_traffic, traffic_files
 from flowsieve.readers.traffic_batches import join_traffic
 from tests.flow_logs import AWS_HEADER
@@ -267,6 +268,12 @@ def test_a_labelled_copy_stays_a_table(saved):
     header, *rows = CSV.splitlines()
     log = f"{header},label\n{rows[0]},normal\n{rows[1]},attack\n"
     assert fs.read(saved(log)).is_attack.tolist() == [False, True]
+
+
+def test_a_model_of_a_flow_logs_own_columns_still_gets_them(saved):
+    columns = fs.read(path := saved(CSV), input_format="csv").schema.columns
+    (records,) = filter(len, stream(path, ReadOptions(columns=columns)))
+    assert records.table["bytes"].to_list() == [9000, 1000]
 
 
 def test_a_damaged_row_is_named_and_the_rest_read(saved):

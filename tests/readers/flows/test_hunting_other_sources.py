@@ -39,6 +39,5 @@ def test_the_office_as_flow_logs_gives_the_incidents_of_its_conn_log(alerts, dat
         (path := tmp_path / name).write_text(text)
         found, false = judge(alerts(path), incidents)
         missed = expected - {each["name"] for each in found}
-        print(name, len(expected), missed, [(a["kind"], a["host"], a["peers"][:2]) for a in false])
         assert len(missed) <= 1
         assert len(false) <= 10

@@ -1,4 +1,5 @@
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ import flowsieve as fs
 from flowsieve.readers.blocks import BlockStream
 from flowsieve.readers.contract import ReadOptions, Source
 from flowsieve.readers.flows.format import read_flows
-from flowsieve.readers.flows.pairing import COPIES
+from flowsieve.readers.flows.pairing import COPIES, CROWDED_OUT, Pairing
 from flowsieve.records.records import join_batches
 
 T0 = 1_700_000_000.25
@@ -139,6 +140,16 @@ def test_files_in_any_order_and_little_memory_change_nothing(span):
     assert (records.table["ts"] + records.table["duration"]).is_sorted()
     assert not records.meta.select("file", "row").is_duplicated().any()
     assert len(batches) > 5 or span > len(flows)
+
+
+def test_too_many_open_connections_end_early_and_lose_no_packet(monkeypatch):
+    monkeypatch.setattr("flowsieve.readers.flows.format.Pairing", partial(Pairing, capacity=5))
+    flows, expected = busy_hour(0)
+    once = [line for line in flows if line.endswith(",0\n")]
+    records = join_batches(read_flows([source("flows", "".join(once))], ReadOptions(), 300))
+    assert len(records) > len(expected)
+    assert records.counts[CROWDED_OUT] > 0
+    assert records.table["orig_pkts"].sum() == sum(row[3] for row in expected)
 
 
 def test_files_named_one_by_one_are_paired_together(tmp_path):

@@ -13,10 +13,11 @@ import polars as pl
 from polars.exceptions import PanicException, PolarsError
 
 from flowsieve.readers.contract import Source
-from flowsieve.readers.flows.layout import FlowLog, Layout, field_key
+from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, field_key
 from flowsieve.readers.lines import count_byte, whole_lines
 from flowsieve.readers.splitting import split_lines
 from flowsieve.records.errors import InputError
+from flowsieve.records.limits import MAX_PARQUET_CELLS_PER_BYTE
 
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES, _LONGEST_HEADER = 12, 4096
@@ -203,12 +204,19 @@ def parquet_log(footer: bytes, layouts: Sequence[Layout]) -> FlowLog | None:
 def _read_parquet(layout: Layout, source: Source) -> Iterator[pl.DataFrame]:
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(source.stream, file)
+        size = file.tell()
         file.seek(0)
         try:
             table = pl.scan_parquet(file)
             fields = layout.find_fields(source.name, table.collect_schema().names())
             table = table.select(name for names in fields.values() for name in names)
-            for start in range(0, table.select(pl.len()).collect().item(), _PARQUET_BATCH):
+            height = table.select(pl.len()).collect().item()
+            if height * len(fields) > MAX_PARQUET_CELLS_PER_BYTE * size:
+                raise Unusable(
+                    f"{source.name}: over the limit of {MAX_PARQUET_CELLS_PER_BYTE:,} cells for "
+                    "each byte of a Parquet file. If it really holds flows, save it as text."
+                )
+            for start in range(0, height, _PARQUET_BATCH):
                 yield first_values(table.slice(start, _PARQUET_BATCH).collect(), fields)
         except (PolarsError, PanicException, OSError):
             raise InputError(f"{source.name}: the Parquet file is damaged or cut short.") from None
