@@ -96,9 +96,3 @@ class FittedDetector:
     def at_budget(self, false_alarms: float) -> Self:
         """A copy with the threshold moved to flag this share of normal records."""
         return replace(self, threshold=self.calibration.threshold(false_alarms))
-
-
-def __getattr__(name: str) -> object:  # Until its users have moved.
-    if name not in ("Detector", "load"):
-        raise AttributeError(name)
-    return getattr(__import__("flowsieve.api.detector", fromlist=[name]), name)

@@ -69,9 +69,3 @@ def evaluate(detector: FittedDetector, batches: Iterable[Records]) -> Evaluation
     card = scorecard(judged, detector.categories, detector.family)
     unlabelled = scorer.rows - scorer.unscored - len(judged)
     return Evaluation(judged, card, Audit.of(sample.records), unlabelled, scorer.skipped, warnings)
-
-
-def __getattr__(name: str) -> object:  # Until its users have moved.
-    if name not in ("judge_labelled",):
-        raise AttributeError(name)
-    return getattr(__import__("flowsieve.detector.screening", fromlist=[name]), name)

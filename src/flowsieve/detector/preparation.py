@@ -5,7 +5,6 @@ from dataclasses import replace
 from numbers import Integral
 
 from flowsieve.detector.sample import Sample, draw_sample
-from flowsieve.features.windows.stream import WindowStream
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import as_batches
 from flowsieve.records.diagnostics import Diagnostic
@@ -16,6 +15,7 @@ from flowsieve.records.schema import Schema
 from flowsieve.validation.audit import leaking_columns
 
 SKIPPED_NAMED = 3
+"""Damaged rows that a warning quotes."""
 
 
 def prepare(
@@ -33,7 +33,11 @@ def prepare(
     if not (isinstance(seed, Integral) and 0 <= seed < 2**31):
         raise InputError(f"The seed is a whole number from 0 to {2**31 - 1:,}, not {seed}.")
     batches = as_batches(records, ReadOptions())
-    sample = draw_sample(map(WindowStream(), batches) if windows else batches, most_rows, seed)
+    if windows:  # Imported here, since `inspect` starts sooner without Numba.
+        from flowsieve.features.windows.stream import WindowStream
+
+        batches = map(WindowStream(), batches)
+    sample = draw_sample(batches, most_rows, seed)
     include, exclude = (_as_spelled(names, sample.records.schema) for names in (include, exclude))
     chosen = replace(sample.records, schema=sample.records.schema.choosing(include, exclude))
     leaks = {name: why for name, why in leaking_columns(chosen).items() if name not in include}
@@ -91,9 +95,3 @@ def reading_diagnostics(records: Records, skipped: int) -> list[Diagnostic]:
         for what, count in records.counts.items()
         if count
     ]
-
-
-def __getattr__(name: str) -> object:  # Until its users have moved.
-    if name not in ("reading_warnings", "ignored_exhibit"):
-        raise AttributeError(name)
-    return getattr(__import__("flowsieve.detector.screening", fromlist=[name]), name)

@@ -137,9 +137,3 @@ def _rounded(values: pl.Series) -> pl.Series:
     is_exact = (value.abs() < EXACT_BELOW) & (value % 1 == 0)
     shown = pl.when(is_exact).then(value).otherwise(value.round_sig_figs(3))
     return values.to_frame().select(shown.clip(-largest, largest)).to_series()
-
-
-def __getattr__(name: str) -> object:  # Until its users have moved.
-    if name not in ("amount",):
-        raise AttributeError(name)
-    return getattr(__import__("flowsieve.views.amounts", fromlist=[name]), name)

@@ -251,9 +251,3 @@ def _per_day(rate: float | None, sample: Sample) -> float | None:
     span = np.ptp(np.quantile(times, [0.01, 0.99])) / 0.98
     normal = sample.labels.get(NORMAL, 0) + sample.labels.get(None, 0)
     return float(rate * normal * 86_400 / span) if span >= MIN_SPAN else None
-
-
-def __getattr__(name: str) -> object:  # Until its users have moved.
-    if name not in ("train",):
-        raise AttributeError(name)
-    return getattr(__import__("flowsieve.api.detector", fromlist=[name]), name)

@@ -64,11 +64,22 @@ def _context_columns(records: Records) -> list[str]:
 
 
 def _with_skipped(table: pl.DataFrame, records: Records) -> pl.DataFrame:
+    """Put each damaged row beside the nearest of its file, since files may be merged by time."""
     if not len(records.skipped):
         return table
     skipped = records.skipped.select(
         "file", "row", verdict=pl.lit("unscored"), reasons=pl.concat_list("reason")
     )
-    files = pl.concat([records.meta["file"], skipped["file"]]).unique(maintain_order=True)
-    merged = pl.concat([table, skipped], how="diagonal")
-    return merged.sort(pl.col("file").cast(pl.Enum(files)), "row", maintain_order=True)
+    scored = table.select("file", neighbour="row").with_row_index("place").sort("neighbour")
+    nearest = skipped.sort("row").join_asof(
+        scored,
+        left_on="row",
+        right_on="neighbour",
+        by="file",
+        strategy="nearest",
+        check_sortedness=False,
+    )
+    side = (pl.col("row") - pl.col("neighbour")).sign() / 3
+    places = nearest.select((pl.col("place") + side).fill_null(np.inf)).to_series().to_numpy()
+    merged = pl.concat([table, nearest.select(skipped.columns)], how="diagonal")
+    return merged[np.argsort(np.r_[np.arange(len(table)), places], kind="stable")]

@@ -1,11 +1,10 @@
 """What `train` and `evaluate` show."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.evaluation import Evaluation
-from flowsieve.views.audit import audit_exhibit
+from flowsieve.views.audit import audit_exhibit, ignored_exhibit
 from flowsieve.views.exhibit import Exhibit
 from flowsieve.views.findings import finding_exhibits
 from flowsieve.views.messages import word
@@ -35,11 +34,6 @@ def training_result(detector: FittedDetector) -> Result:
         Exhibit("parameters", "Parameters, as given or tuned", parameters, tabulate=False),
     ]
     return Result(f"Training {detector.method}", word(values.pop("headline")), values, exhibits)
-
-
-def ignored_exhibit(ignored: Mapping[str, str]) -> Exhibit:
-    columns = {"column": list(ignored), "why": list(ignored.values())}
-    return Exhibit("ignored", "Columns that are not learned from", columns)
 
 
 def _features(detector: FittedDetector) -> Exhibit:
