@@ -246,3 +246,54 @@ def order_keys(_: Any, a: Any, b: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, pair)
 
     return types.UniTuple(a, 2)(a, b), generate
+
+
+@intrinsic
+def converted(_: Any, vector: Any, like: Any) -> Any:
+    """The same lanes in the precision of an array."""
+    kind = Vector(like.dtype, vector.lanes)
+    cast = ir.IRBuilder.fpext if like.dtype == types.float64 else ir.IRBuilder.fptrunc
+    return kind(vector, like), lambda context, builder, _, values: cast(
+        builder, values[0], context.get_value_type(kind)
+    )
+
+
+@intrinsic(prefer_literal=True)
+def load_columns(_: Any, array: Any, at: Any, stride: Any, rows: Any) -> Any:
+    """Four columns of a row-major block, from element `at`, as a vector each.
+
+    `rows` is a constant or a vector with that many lanes: 4, 8, 16 and so on.
+    """
+    lanes = rows.lanes if isinstance(rows, Vector) else rows.literal_value
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def mixed(a: Any, b: Any, pattern: Any) -> Any:
+            return builder.shuffle_vector(
+                a, b, ir.VectorType(ir.IntType(32), len(pattern))(pattern)
+            )
+
+        def joined(places: range) -> Any:
+            if len(places) > 1:
+                halves = places[: len(places) // 2], places[len(places) // 2 :]
+                return mixed(*map(joined, halves), list(range(4 * len(places))))
+            start = builder.add(values[1], builder.mul(values[2], values[2].type(places[0])))
+            four = Vector(array.dtype, 4)
+            return builder.load(
+                _address(context, builder, signature, (values[0], start), four), align=1
+            )
+
+        def within_fours(a: Any, b: Any, picks: tuple[int, ...]) -> Any:
+            """Processors shuffle fastest within 128 bits. Picks 4 to 7 are from `b`."""
+            starts = range(0, lanes, 4)
+            return mixed(a, b, [s + pick % 4 + pick // 4 * lanes for s in starts for pick in picks])
+
+        a, b, c, d = (joined(range(first, lanes, 4)) for first in range(4))
+        columns = [
+            within_fours(within_fours(a, b, pairs), within_fours(c, d, pairs), half)
+            for pairs in ((0, 4, 1, 5), (2, 6, 3, 7))
+            for half in ((0, 1, 4, 5), (2, 3, 6, 7))
+        ]
+        return context.make_tuple(builder, signature.return_type, columns)
+
+    answer = types.UniTuple(Vector(array.dtype, lanes), 4)
+    return answer(array, types.intp, types.intp, rows), generate

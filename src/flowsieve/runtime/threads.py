@@ -51,14 +51,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
+def stop_if_cancelled() -> None:
+    """Raise if another item of the map that this thread works for has failed."""
+    if _current.failures:
+        raise CancelledError
+
+
 def map_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
     """``[work(item) for item in items]``, spread over the caller's thread and the pool's.
 
     After an error or Ctrl-C no further item starts, and those under way end at their next call
-    of this function.
+    of this function or of `stop_if_cancelled`.
     """
-    if _current.failures:
-        raise CancelledError
+    stop_if_cancelled()
     items = list(items)
     if len(items) < 2 or (threads := thread_count()) == 1:
         return [work(item) for item in items]

@@ -14,8 +14,8 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from flowsieve import HybridSVC
-from flowsieve.learn.svm import patience, working_set
-from tests.learn.svm.reference import kernel_of, rings
+from flowsieve.learn.svm import stalls, working_set
+from tests.learn.svm.reference import kernel_of, optimality_gap, rings
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -108,7 +108,7 @@ def hopeless(classes):
 
 
 def test_a_stall_is_a_warning_and_leaves_a_usable_model(monkeypatch):
-    monkeypatch.setattr(patience, "SPELL", 10**5)
+    monkeypatch.setattr(stalls, "CHECK_INTERVAL", 10**5)
     X, y = hopeless(2)
     with pytest.warns(ConvergenceWarning, match="stalled .* Scale the columns"):
         model = HybridSVC(C=100, degree=4).fit(X, y)
@@ -171,3 +171,25 @@ def test_a_stored_model_is_checked_before_any_kernel_runs(name):
     setattr(stored, name, getattr(stored, name)[..., :-1])
     with pytest.raises(ValueError, match="do not fit together"):
         stored.predict(X)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_matrix])
+@pytest.mark.parametrize("problem", [rings, three_classes])
+def test_a_linear_kernel_has_the_coef_of_svc(problem, form):
+    X, y = problem(200)
+    y = y + 2 * (X[:, 1] > 0.5) if problem is three_classes else X[:, 0] > X[:, 1]
+    model = HybridSVC(rbf_weight=0, degree=1, poly_gamma=0.5, poly_weight=2, tol=1e-6)
+    expected = SVC(kernel="linear", tol=1e-6).fit(X, y).coef_
+    np.testing.assert_allclose(model.fit(form(X), y).coef_, expected, atol=1e-3)
+    assert not hasattr(HybridSVC().fit(X, y), "coef_")
+
+
+def test_a_dense_noisy_fit_computes_fewer_values_the_more_it_may_store(monkeypatch):
+    X, y = rings(4000, columns=150, flipped=0.2)
+    counts = []
+    for rows in (4000, 2600, 100):
+        monkeypatch.setattr(working_set, "MAX_BYTES", 4 * rows**2)
+        model = HybridSVC(C=10, gamma=0.1, poly_weight=0).fit(X, y)
+        assert optimality_gap(model, X, y) < 2e-3
+        counts.append(model.n_kernel_evaluations_ / len(X) ** 2)
+    assert counts[0] < 0.6 < counts[1] < counts[2]

@@ -9,7 +9,7 @@ import pytest
 from numba import njit
 from scipy import sparse
 
-from flowsieve.learn.svm.evaluator import Evaluator
+from flowsieve.learn.svm.evaluator import Evaluator, padded
 from flowsieve.learn.svm.space import Formula
 from flowsieve.runtime.fastmath import exp2
 from flowsieve.runtime.simd import load, store
@@ -32,7 +32,7 @@ def mixed_rows(rows, columns):
 def values(X, formula, dtype):
     chosen = np.arange(X.shape[0])
     evaluator = Evaluator(X, chosen, formula, dtype)
-    out = np.zeros((evaluator.padded(len(chosen)),) * 2, dtype)
+    out = np.zeros((padded(len(chosen), evaluator.lanes),) * 2, dtype)
     evaluator.gram(chosen, out.ravel())
     return evaluator, out[: len(chosen), : len(chosen)]
 

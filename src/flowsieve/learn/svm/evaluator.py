@@ -2,44 +2,43 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from sklearn.utils import assert_all_finite
 
 from flowsieve.learn.svm.kernels import (
     LINE,
     QUAD,
+    RUN,
     TILE,
+    Expansion,
     Panel,
     Quads,
+    fill_dense_sums,
     fill_gram,
     fill_sums,
     interleave,
 )
 from flowsieve.learn.svm.space import Formula, Rows, Space
 from flowsieve.runtime.simd import aligned_zeros
-from flowsieve.runtime.threads import map_blocks
+from flowsieve.runtime.threads import map_blocks, map_threads, thread_count
 
-TASK_WORK = 2**24
-"""Multiply-adds in one thread's task: enough to pay for handing it over."""
+MIN_TASK_WORK, MAX_TASK_WORK = 2**22, 2**29
+"""Multiply-adds in a thread's task: enough to pay for the hand-over, and few enough for Ctrl-C."""
+TASKS_PER_THREAD = 8
+"""So that the threads end together."""
 EXP_WORK = 12
 """Multiply-adds that take as long as an exponential."""
-SPREAD_WORK = 64
+PANEL_WORK = 64
 """Sources that take as long as putting their target in a panel."""
+MAX_TRANSPOSED = 1024
+"""Dense rows wider than this are compressed first, since their panel would outgrow the cache."""
 _ONE_OUTPUT = np.zeros((1, 1), np.int64)
 
 
-class Expansion(NamedTuple):
-    """Weighted sums of kernel values.
-
-    The sources from ``groups[g]`` up to ``groups[g + 1]``, times their ``weights[k]``, count
-    towards sum number ``outputs[g, k]``.
-    """
-
-    sources: Quads
-    weights: np.ndarray
-    groups: np.ndarray
-    outputs: np.ndarray
+def padded(count: int, lanes: int) -> int:
+    return -(-count // lanes) * lanes
 
 
 class Evaluator:
@@ -51,42 +50,41 @@ class Evaluator:
             self.rows = self.space.rows(X, chosen)
             self.magnitudes = self.space.magnitudes(self.rows)
         self.dtype, self.lanes = dtype, LINE // np.dtype(dtype).itemsize
-        self._row_work = len(self.rows.values) // max(len(chosen), 1) + EXP_WORK
+        self.value_work = len(self.rows.values) // max(len(chosen), 1) + EXP_WORK
+        """Multiply-adds for one kernel value."""
         self._spare: list[Panel] = []
 
-    def padded(self, count: int) -> int:
-        return -(-count // self.lanes) * self.lanes
-
-    def task_size(self, sources: int) -> int:
-        """How many targets make one task."""
-        return self.padded(1 + TASK_WORK // (self._row_work * (sources + SPREAD_WORK)))
+    def task_size(self, targets: int, sources: int) -> int:
+        """How many targets make one task. No answer depends on the cuts."""
+        work = self.value_work * (sources + PANEL_WORK)
+        share = targets * work // (TASKS_PER_THREAD * thread_count())
+        return padded(1 + min(max(share, MIN_TASK_WORK), MAX_TASK_WORK) // work, self.lanes)
 
     def arrange(self, chosen: np.ndarray) -> np.ndarray:
         """The order in which these rows are cheapest as sources."""
         return np.argsort(self.rows.pattern[chosen], kind="stable")
 
-    def noise(self, chosen: np.ndarray, weights: np.ndarray) -> float:
-        """The rounding error to expect in Σⱼ weights[j]·K(x, chosen[j]), whose terms err apart."""
-        terms = weights * self.magnitudes[chosen]
-        return float(np.finfo(self.dtype).eps / 2 * np.sqrt(np.square(terms).sum()))
+    def noise(self, chosen: np.ndarray, weights: np.ndarray, total: float = 0) -> float:
+        """The rounding error to expect in Σⱼ weights[j]·K(x, chosen[j]).
+
+        Terms err apart, but for the rounding of x itself. That grows with the `total` of all
+        coefficients, which is 0 for two classes.
+        """
+        apart = np.sqrt(np.square(weights * self.magnitudes[chosen]).sum())
+        shared = total * self.magnitudes.mean() if total else 0
+        return float(np.finfo(self.dtype).eps / 2 * (apart + shared))
 
     def gram(self, chosen: np.ndarray, out: np.ndarray) -> None:
         """Fill `out` with K(chosen, chosen), as a square whose side is ``padded(len(chosen))``."""
-        sources, stride = self._quads(_whole_quads(chosen)), self.padded(len(chosen))
+        sources, stride = self._quads(_whole_runs(chosen)), padded(len(chosen), self.lanes)
+        size = self.task_size(len(chosen), len(chosen) // 2)
 
-        def fill(start: int, stop: int) -> None:
+        def fill(start: int) -> None:
+            targets, terms = chosen[start : start + size], self.space.terms
             with self._panel() as panel:
-                fill_gram(
-                    self.rows,
-                    chosen[start:stop],
-                    sources,
-                    self.space.terms,
-                    panel,
-                    out[start:],
-                    stride,
-                )
+                fill_gram(self.rows, targets, start, sources, terms, panel, out, stride)
 
-        map_blocks(fill, len(chosen), self.task_size(len(chosen)))
+        map_threads(fill, range(0, len(chosen), size)[::-1])  # The longest tasks first.
 
     def sums(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σⱼ weights[j]·K(target, sources[j]) for each target."""
@@ -97,7 +95,7 @@ class Evaluator:
                 expansion, self.rows, targets[start:stop], out[start:stop]
             ),
             len(targets),
-            self.task_size(len(sources)),
+            self.task_size(len(targets), len(sources)),
         )
         return out[:, 0]
 
@@ -106,12 +104,12 @@ class Evaluator:
     ) -> Expansion:
         """From each group's rows, its weights with a line per output, and where the sums go."""
         orders = [self.arrange(group) for group in sources]
-        members = [_whole_quads(group[order]) for group, order in zip(sources, orders, strict=True)]
+        members = [_whole_runs(group[order]) for group, order in zip(sources, orders, strict=True)]
         groups = np.cumsum([0, *map(len, members)])
-        padded = np.zeros((outputs.shape[1], groups[-1]), self.dtype)
+        factors = np.zeros((outputs.shape[1], groups[-1]), self.dtype)
         for start, lines, order in zip(groups[:-1], weights, orders, strict=True):
-            padded[:, start : start + len(order)] = lines[:, order]
-        return Expansion(self._quads(np.concatenate(members)), padded, groups, outputs)
+            factors[:, start : start + len(order)] = lines[:, order]
+        return Expansion(self._quads(np.concatenate(members)), factors, groups, outputs)
 
     def expand(
         self, expansion: Expansion, rows: Rows, targets: np.ndarray, out: np.ndarray
@@ -119,7 +117,18 @@ class Evaluator:
         """Fill a row of `out` for each target, on this thread."""
         totals = np.zeros(out.shape[1] * self.lanes)
         with self._panel() as panel:
-            fill_sums(rows, targets, *expansion, self.space.terms, panel, totals, out)
+            fill_sums(rows, targets, expansion, self.space.terms, panel, totals, out)
+
+    def expand_matrix(self, expansion: Expansion, X: Any, out: np.ndarray) -> None:
+        """`expand` for every row of a matrix."""
+        space, chosen = self.space, np.arange(X.shape[0])
+        if not isinstance(X, np.ndarray) or X.shape[1] > MAX_TRANSPOSED or space.huge_columns:
+            return self.expand(expansion, space.rows(X, chosen), chosen, out)
+        totals, mapping = np.zeros(out.shape[1] * self.lanes), space.mapping(X.dtype)
+        X = X.astype(mapping[0].dtype, copy=False)
+        with self._panel() as panel:
+            finite = fill_dense_sums(X, mapping, expansion, space.terms, panel, totals, out)
+        return None if finite else assert_all_finite(X, input_name="X")
 
     def _quads(self, chosen: np.ndarray) -> Quads:
         rows, count = self.rows, len(chosen) // QUAD
@@ -149,6 +158,6 @@ class Evaluator:
         self._spare.append(panel)
 
 
-def _whole_quads(chosen: np.ndarray) -> np.ndarray:
-    """Repeat the last row up to a multiple of four."""
-    return np.concatenate([chosen, chosen[-1:].repeat(-len(chosen) % QUAD)])
+def _whole_runs(chosen: np.ndarray) -> np.ndarray:
+    """Repeat the last row up to a multiple of `RUN`, which is one of `QUAD`."""
+    return np.concatenate([chosen, chosen[-1:].repeat(-len(chosen) % RUN)])

@@ -32,22 +32,25 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, np.searchsorted(classes, y)
 
 
-def row_weights(
-    sample_weight: Any, class_weight: Any, classes: np.ndarray, codes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's weight and each class's."""
+def sample_weights(sample_weight: Any, rows: int) -> np.ndarray:
     repeats = np.asarray(1.0 if sample_weight is None else sample_weight)
     repeats = check_array(
-        repeats if repeats.ndim else np.full(len(codes), repeats),
+        repeats if repeats.ndim else np.full(rows, repeats),
         dtype=np.float64,
         ensure_2d=False,
         ensure_non_negative=True,
         input_name="sample_weight",
     )
-    if repeats.shape != codes.shape:
-        raise ValueError(f"sample_weight has shape {repeats.shape}, not {codes.shape}.")
+    if repeats.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {repeats.shape}, not {(rows,)}.")
     if not repeats.any():
         raise ValueError("Every sample weight is zero.")
+    return repeats
+
+
+def class_weights(
+    class_weight: Any, classes: np.ndarray, codes: np.ndarray, repeats: np.ndarray
+) -> np.ndarray:
     factors = np.ones(len(classes))
     if class_weight is not None:
         factors = compute_class_weight(class_weight, classes=classes, y=classes[codes])
@@ -55,7 +58,7 @@ def row_weights(
         raise ValueError(f"Class weights must be finite and not negative, not {class_weight!r}.")
     if np.count_nonzero(np.bincount(codes, repeats) * factors) < 2:
         raise ValueError("An SVM needs at least two classes, and the weights leave only one class.")
-    return repeats, factors
+    return factors
 
 
 def variance(X: Any, chosen: np.ndarray, weights: np.ndarray) -> float:

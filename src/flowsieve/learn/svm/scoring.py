@@ -5,16 +5,17 @@ from typing import Any
 import numpy as np
 
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.svm.evaluator import Evaluator, Expansion
+from flowsieve.learn.svm.evaluator import Evaluator, padded
+from flowsieve.learn.svm.kernels import Expansion
+from flowsieve.learn.svm.precisions import Precisions
 from flowsieve.learn.svm.space import BLOCK_VALUES, Formula
-from flowsieve.learn.svm.table import Table
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.threads import map_blocks
 
-TRUSTED = 0.25
+MAX_NOISE = 0.25
 """The expected rounding error that a score may have, as a share of `tol`."""
-TASKS_PER_BLOCK = 8
-RETREAT = 2.0**-8
+SHRINK = 2.0**-8
+"""A record that overflows float64 is scaled by this until it does not."""
 
 
 class Scorer:
@@ -34,56 +35,64 @@ class Scorer:
         self._weights = np.array([np.bincount(inverse, line) for line in coefficients])
         self._members = [np.flatnonzero(owners[first] == owner) for owner in range(len(counts))]
         self._intercepts = intercepts
-        self._table = table = Table(vectors, first, formula)
+        self._precisions = precisions = Precisions(vectors, first, formula)
         everyone, largest = np.arange(len(first)), np.abs(self._weights).max(axis=0)
-        fine = table.single_is_possible and table.single.noise(everyone, largest) <= TRUSTED * tol
-        self._evaluator = table.single if fine else table.double
+        total = coefficients.sum() if len(counts) == 1 else 0
+        fine = precisions.single_is_possible and (
+            precisions.single.noise(everyone, largest, total) <= MAX_NOISE * tol
+        )
+        self._evaluator = precisions.single if fine else precisions.double
         self._expansion = self._expansion_for(self._evaluator)
 
-        size = TASKS_PER_BLOCK * self._evaluator.task_size(len(first))
-        if isinstance(vectors, np.ndarray):
-            size = min(size, BLOCK_VALUES // vectors.shape[1])
-        self._block = self._evaluator.padded(1 + min(size, BLOCK_VALUES // len(intercepts)))
+        columns = vectors.shape[1] if isinstance(vectors, np.ndarray) else 1
+        self._max_block = padded(
+            1 + BLOCK_VALUES // max(columns, len(intercepts)), self._evaluator.lanes
+        )
 
     def decisions(self, X: Any) -> np.ndarray:
-        """For two classes a margin per row; for more, a column per class as `_tally` has it."""
+        """For one or two classes a margin per row; for more, the columns of `_tally`."""
         classes = len(self._members)
-        out = np.zeros(X.shape[0] if classes == 2 else (X.shape[0], classes))
+        out = np.zeros(X.shape[0] if classes <= 2 else (X.shape[0], classes))
 
         def score(start: int, stop: int) -> None:
             with np.errstate(all="ignore"):
-                margins = self._sums(X, np.arange(start, stop)) + self._intercepts
-            if classes == 2:
+                margins = self._sums(X[start:stop]) + self._intercepts
+            if classes <= 2:
                 out[start:stop] = margins[:, 0]
             else:
                 _tally(margins, np.empty(classes), out[start:stop])
 
-        map_blocks(score, X.shape[0], self._block)
+        size = self._evaluator.task_size(X.shape[0], self._weights.shape[1])
+        map_blocks(score, X.shape[0], min(size, self._max_block))
         return out
 
-    def _sums(self, X: Any, chosen: np.ndarray) -> np.ndarray:
+    def _sums(self, X: Any) -> np.ndarray:
         """A record too far out for float32 gets float64; one too far for that is drawn in."""
-        sums, factor = _expand(self._evaluator, self._expansion, X, chosen), 1.0
+        sums, factor = self._expand(self._evaluator, self._expansion, X), 1.0
         while factor and not np.isfinite(sums).all():
-            lost, double = np.flatnonzero(~np.isfinite(sums).all(axis=1)), self._table.double
-            nearer = X[chosen[lost]].astype(np.float64) * factor
-            sums[lost] = _expand(double, self._expansion_for(double), nearer, np.arange(len(lost)))
-            factor *= RETREAT
+            lost = np.flatnonzero(~np.isfinite(sums).all(axis=1))
+            double = self._precisions.double
+            nearer = X[lost].astype(np.float64) * factor
+            sums[lost] = self._expand(double, self._expansion_for(double), nearer)
+            factor *= SHRINK
+        return sums
+
+    def _expand(self, evaluator: Evaluator, expansion: Expansion, X: Any) -> np.ndarray:
+        sums = np.empty((X.shape[0], len(self._intercepts)))
+        evaluator.expand_matrix(expansion, X, sums)
         return sums
 
     def _expansion_for(self, evaluator: Evaluator) -> Expansion:
-        classes = len(self._members)
-        pairs = np.zeros((classes, classes), np.int64)
-        pairs[np.triu_indices(classes, 1)] = np.arange(len(self._intercepts))
-        outputs = (pairs + pairs.T)[~np.eye(classes, dtype=bool)].reshape(classes, classes - 1)
         weights = [self._weights[:, members] for members in self._members]
-        return evaluator.expansion(self._members, weights, outputs)
+        return evaluator.expansion(self._members, weights, pair_numbers(len(self._members)))
 
 
-def _expand(evaluator: Evaluator, expansion: Expansion, X: Any, chosen: np.ndarray) -> np.ndarray:
-    sums = np.empty((len(chosen), expansion.outputs.size // 2))
-    evaluator.expand(expansion, evaluator.space.rows(X, chosen), np.arange(len(chosen)), sums)
-    return sums
+def pair_numbers(classes: int) -> np.ndarray:
+    """For each class, the number of its pair with each other class. A lone class has pair 0."""
+    pairs = np.zeros((classes, classes), np.int64)
+    pairs[np.triu_indices(classes, 1)] = np.arange(classes * (classes - 1) // 2)
+    others = ~np.eye(classes, dtype=bool) | (classes == 1)
+    return (pairs + pairs.T)[others].reshape(classes, -1)
 
 
 @kernel(allocates=False)

@@ -23,8 +23,10 @@ from flowsieve.runtime.simd import differing, lane_count, load, trailing_zeros
 from flowsieve.runtime.threads import map_blocks
 
 CENTRE_SAMPLE = 255
+"""Rows enough for a median that need only be near."""
 BLOCK_VALUES = 2**19
-GLANCE = 256
+"""Values that a thread converts at a time, so that its buffers stay in the cache."""
+SCAN_BYTES = 256
 """Bytes of a row compared with the centre at once."""
 HUGE = 1e3
 """Past this, ‖u‖² would swamp a small distance even in float64."""
@@ -108,43 +110,52 @@ class Space:
         others = (np.concatenate(parts) for parts in list(zip(*blocks, strict=True))[1:])
         return Rows(np.cumulative_sum(counts, include_initial=True), *others)
 
+    def mapping(self, dtype: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
+        """The centre, as `dtype` if that holds it exactly, and each column's scale and offset."""
+        return self._single_centre if dtype == np.float32 else self.centre, *self._coefficients[:3]
+
+    @cached_property
+    def _single_centre(self) -> np.ndarray:
+        single = self.centre.astype(np.float32)
+        return single if (single == self.centre).all() else self.centre
+
     def _block(self, X: Any, chosen: np.ndarray) -> Rows:
-        scales, pull, constant, significance = self._coefficients
+        scales, linear, constant, significance = self._coefficients
         if sparse.issparse(X) and self.centre.any():
             X, chosen = X[chosen].toarray(), np.arange(len(chosen))
         if sparse.issparse(X):
             part = X[chosen]
             starts, columns = part.indptr.astype(np.int64), part.indices.astype(np.uint32)
-            values = (part.data * scales[columns]).astype(self.dtype)
+            values = part.data.astype(self.dtype) * scales[columns]
         else:
             starts = np.zeros(len(chosen) + 1, np.int64)
             columns = np.empty(len(chosen) * X.shape[1] + 1, np.uint32)
             values = np.empty(len(columns), self.dtype)
-            usual = np.full(X.shape[1] + GLANCE, np.nan, X.dtype)
+            usual = np.full(X.shape[1] + SCAN_BYTES, np.nan, X.dtype)
             representable = self.centre.astype(X.dtype) == self.centre
             np.copyto(usual[: X.shape[1]], self.centre, where=representable)
             _compress(X, chosen, usual, self.centre, scales, starts, columns, values)
             columns, values = columns[: starts[-1]].copy(), values[: starts[-1]].copy()
         (bias, offset), pattern = np.empty((2, len(chosen)), self.dtype), np.empty(len(chosen))
-        _summarise(starts, columns, values, pull, constant, significance, bias, offset, pattern)
+        _summarise(starts, columns, values, linear, constant, significance, bias, offset, pattern)
         if not np.isfinite(bias).all():
             assert_all_finite(X[chosen], input_name="X")
         huge = np.empty((len(chosen), 0), self.dtype)
         if apart := list(self.huge_columns):
             raw = X[chosen][:, apart].toarray() if sparse.issparse(X) else X[chosen][:, apart]
             huge = np.ascontiguousarray((raw - self.centre[apart]) * self.scale)
-            offset += (huge * pull[apart]).sum(axis=1)
+            offset += (huge * linear[apart]).sum(axis=1)
         return Rows(starts, columns, values, bias, offset, pattern, huge)
 
     @cached_property
     def _coefficients(self) -> tuple[np.ndarray, np.ndarray, float, np.ndarray]:
-        """Each column's scale, offset(u) as pull·u + constant, and the weights in `pattern`."""
-        scales = np.full(len(self.centre), self.scale)
+        """Each column's scale, offset(u) as linear·u + constant, and the weights in `pattern`."""
+        scales = np.full(len(self.centre), self.scale).astype(self.dtype)
         scales[list(self.huge_columns)] = 0
-        pull = self.formula.poly_gamma / self.scale * self.centre
+        linear = self.formula.poly_gamma / self.scale * self.centre
         origin = self.formula.poly_gamma * np.square(self.centre).sum()
         ranks = np.argsort(np.argsort(np.abs(self.filled - 0.5), kind="stable"))
-        return scales, pull, float(origin + self.formula.coef0) / 2, 0.6 ** np.minimum(ranks, 70)
+        return scales, linear, float(origin + self.formula.coef0) / 2, 0.6 ** np.minimum(ranks, 70)
 
     def magnitudes(self, rows: Rows) -> np.ndarray:
         """For each row, the size of the numbers whose rounding shows in its kernel values."""
@@ -169,16 +180,18 @@ def _compress(
     values: np.ndarray,
 ) -> None:
     """`usual` is the centre in the type of `X`, or NaN where that type cannot hold it."""
-    at, width, lanes = np.uint64(0), X.shape[1], lane_count(X, GLANCE)
+    at, width, lanes = np.uint64(0), X.shape[1], lane_count(X, SCAN_BYTES)
     for place in range(len(chosen)):
         for first in range(0, width, lanes):
             start = chosen[place] * width + first
             left = ~np.uint64(0) >> np.uint64(64 - min(lanes, width - first))
             if start + lanes <= X.size:
-                left &= differing(load(X, start, GLANCE), load(usual, first, GLANCE))
+                left &= differing(load(X, start, SCAN_BYTES), load(usual, first, SCAN_BYTES))
             while left:
                 column = np.uint64(first) + trailing_zeros(left)
-                value = (X[chosen[place], column] - centre[column]) * scales[column]
+                value = (
+                    values.dtype.type(X[chosen[place], column] - centre[column]) * scales[column]
+                )
                 columns[at], values[at] = column, value
                 at += np.uint64(value != 0)
                 left &= left - np.uint64(1)
@@ -190,7 +203,7 @@ def _summarise(
     starts: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
-    pull: np.ndarray,
+    linear: np.ndarray,
     constant: float,
     significance: np.ndarray,
     bias: np.ndarray,
@@ -202,6 +215,6 @@ def _summarise(
         square, total, key = values.dtype.type(0), constant, 0.0
         for at in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             square += values[at] * values[at]
-            total += pull[columns[at]] * values[at]
+            total += linear[columns[at]] * values[at]
             key += significance[columns[at]]
         bias[row], offset[row], pattern[row] = -0.5 * square, total, key

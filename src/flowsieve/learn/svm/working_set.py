@@ -1,50 +1,84 @@
-"""A few rows optimised with all of their kernel values at hand."""
+"""Some rows optimised with all of their kernel values, the Gram matrix, in memory."""
+
+import math
+import threading
+from contextlib import ExitStack
 
 import numpy as np
 
-from flowsieve.learn.svm.evaluator import Evaluator
+from flowsieve.learn.svm.evaluator import Evaluator, padded
 from flowsieve.learn.svm.interior import optimise_together
-from flowsieve.learn.svm.smo import SCRATCH_LINES, optimise_pairs
-from flowsieve.learn.svm.subset import Subset
+from flowsieve.learn.svm.smo import SCRATCH_LINES, optimise_pairs, subtract_rows
+from flowsieve.learn.svm.stalls import Work
+from flowsieve.learn.svm.subproblem import Subproblem
 from flowsieve.runtime.simd import aligned_zeros
+from flowsieve.runtime.threads import stop_if_cancelled
 
+RELAXATION, RELAXED_ROWS = 1.4, 3072
+"""Among this many rows, most of them free, overshooting each step saves two steps in five."""
 MAX_STEPS = 40_000
 """In one round. It bounds how long Ctrl-C waits."""
 ROUNDS_PER_INTERIOR = 150
 """A round is hard if fewer than this many like it would pay for one interior-point solution."""
+MAX_BYTES = 2**30
+"""Of a Gram matrix: 16,384 rows in float32."""
+LARGE_BYTES = 2**28
+"""Only two threads at a time hold a larger one, so that memory does not grow with the cores."""
+_large_matrices = threading.BoundedSemaphore(2)
 
 
 class WorkingSet:
     """SMO, and the interior-point method once hard rounds have cost as much as that would."""
 
-    def __init__(self, evaluator: Evaluator) -> None:
-        self._evaluator = evaluator
-        self._buffer = np.empty(0)
+    def __init__(self, evaluator: Evaluator, work: Work) -> None:
+        self._evaluator, self._work = evaluator, work
+        self._itemsize = np.dtype(evaluator.dtype).itemsize
+        self.max_rows = math.isqrt(MAX_BYTES // self._itemsize)
         self._hard_steps, self._pair_gain = 0, 0.0
+        self._turn = ExitStack()
+        self.release()
 
-    def optimise(self, part: Subset, target: float) -> int:
-        """Move `part.beta`, leaving its residuals stale. Returns the work done, in steps."""
-        count, side = len(part), self._evaluator.padded(len(part))
-        if len(self._buffer) < (needed := side * (side + SCRATCH_LINES)):
-            self._buffer = aligned_zeros(needed + needed // 2, self._evaluator.dtype)
-        lines = self._buffer[:needed].reshape(-1, side)
-        gram, scratch = lines[:side], lines[side:]
-        self._evaluator.gram(part.rows, gram.ravel())
+    def release(self) -> None:
+        """Free the matrix."""
+        self._buffer = self.rows = np.empty(0)
+        self._turn.close()
 
-        interior_steps, spent, winning = (count + 100) ** 2, 0, False
+    def optimise(self, part: Subproblem, target: float) -> None:
+        """Move `part.beta` towards a gap of `target`, and update its residuals."""
+        stop_if_cancelled()
+        count, side = len(part), padded(len(part), self._evaluator.lanes)
+        gram, scratch = np.split(self._lines(part.rows, side), [side])
+        interior_steps, winning = (count + 100) ** 2, False
         if self._hard_steps > interior_steps:
             if gram.dtype == np.float32:
-                return 0  # It needs float64, which follows when no row moves.
-            spent = interior_steps
+                return  # It needs float64, which follows when no row moves.
+            self._work.steps += interior_steps
             winning = optimise_together(gram[:count, :count], part, target) > self._pair_gain
             if not winning:
                 self._hard_steps = 0
-        state = part.residual, part.beta, part.low, part.high
-        steps, gain = optimise_pairs(gram.ravel(), scratch, *state, target, MAX_STEPS)
+        before, state = part.beta.copy(), (part.residual, part.beta, part.low, part.high)
+        relaxation = RELAXATION if count > RELAXED_ROWS else 1.0
+        steps, gain = optimise_pairs(gram.ravel(), scratch, *state, target, MAX_STEPS, relaxation)
+        self._work.steps += steps
         if not winning:
             # The gain is that of the latest round, scaled to the cost of one interior solution.
             self._pair_gain = gain * interior_steps / max(steps, 1)
-            self._hard_steps = max(
-                self._hard_steps + steps - interior_steps // ROUNDS_PER_INTERIOR, 0
-            )
-        return spent + steps
+            excess = steps - interior_steps // ROUNDS_PER_INTERIOR
+            self._hard_steps = max(self._hard_steps + excess, 0)
+        # SMO's own residuals are in the matrix's precision, and have drifted with every step.
+        moved, change = np.flatnonzero(part.beta != before), np.zeros(side)
+        subtract_rows(gram, moved, (part.beta - before)[moved].astype(gram.dtype), change)
+        part.residual += change[:count]
+
+    def _lines(self, rows: np.ndarray, side: int) -> np.ndarray:
+        """The Gram matrix of `rows`, computed unless it is the last one, and then scratch space."""
+        if len(self._buffer) < (needed := side * (side + SCRATCH_LINES)):
+            self.release()
+            if large := needed * self._itemsize > LARGE_BYTES:
+                self._turn.enter_context(_large_matrices)
+            self._buffer = aligned_zeros(needed if large else 2 * needed, self._evaluator.dtype)
+        if not np.array_equal(rows, self.rows):
+            self._evaluator.gram(rows, self._buffer)
+            self._work.evaluations += math.comb(len(rows) + 1, 2)
+            self.rows = rows
+        return self._buffer[:needed].reshape(-1, side)

@@ -1,9 +1,10 @@
 """The dual problem on some of its rows, and how far those are from the optimum.
 
-With β = y·α:  maximise  y·β − βᵀKβ/2  where  Σβ = 0  and  low ≤ β ≤ high.
+    maximise  y·β − βᵀKβ/2  where  Σβ is fixed  and  low ≤ β ≤ high
 
-The residual r = y − Kβ is the gradient. The gap is the largest residual among rows whose β can rise
-less the smallest among those whose β can fall; at the optimum it is at most 0.
+For two classes β = y·α and Σβ = 0; for one class y = 0. The residual r = y − Kβ is the gradient.
+The gap is the largest residual among rows whose β can rise, less the smallest among those whose β
+can fall. The Karush-Kuhn-Tucker (KKT) conditions hold when it is at most 0.
 """
 
 from dataclasses import dataclass
@@ -14,19 +15,19 @@ import numpy as np
 from flowsieve.runtime.jit import kernel
 
 
-class Survey(NamedTuple):
+class Kkt(NamedTuple):
     gap: float
     intercept: float
-    pull: np.ndarray
-    """How far each row violates optimality; negative where a bound rightly holds it."""
+    violation: np.ndarray
+    """How far each row violates the KKT conditions; negative where a bound rightly holds it."""
     free: np.ndarray
     """Which rows are at neither bound."""
-    worst: list[int]
+    worst_pair: list[int]
     """The two rows that make the gap."""
 
 
 @dataclass
-class Subset:
+class Subproblem:
     rows: np.ndarray
     beta: np.ndarray
     residual: np.ndarray
@@ -36,21 +37,21 @@ class Subset:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, places: np.ndarray) -> "Subset":
-        return Subset(*(values[places] for values in vars(self).values()))
+    def __getitem__(self, places: np.ndarray) -> "Subproblem":
+        return Subproblem(*(values[places] for values in vars(self).values()))
 
-    def survey(self) -> Survey:
+    def kkt(self) -> Kkt:
         (up, down), free = np.empty((2, len(self))), np.empty(len(self), bool)
         total = _slopes(self.beta, self.residual, self.low, self.high, up, down, free)
         worst = [int(up.argmax()), int(down.argmax())]
         top, bottom = float(up[worst[0]]), -float(down[worst[1]])
         count = np.count_nonzero(free)
         intercept = total / count if count else (top + bottom) / 2
-        if not np.isfinite(intercept):  # These rows are all of one class, so none can move.
-            intercept = 0.0
+        if not np.isfinite(intercept):  # No row can rise, or none can fall.
+            intercept = next((end for end in (top, bottom) if np.isfinite(end)), 0.0)
         up -= intercept
         down += intercept
-        return Survey(top - bottom, intercept, np.maximum(up, down, out=up), free, worst)
+        return Kkt(top - bottom, intercept, np.maximum(up, down, out=up), free, worst)
 
     def duality_gap(self, intercept: float) -> float:
         """The most that the objective can still gain on these rows."""
