@@ -1,6 +1,7 @@
 import json
 import math
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -244,6 +245,12 @@ def test_an_alert_has_its_host_peers_ports_and_bytes(site):
     assert (alert.kind, alert.host, alert.peers) == ("unusual", "10.0.1.1", ("192.0.2.1",))
     assert (alert.ports, alert.bytes_sent, alert.bytes_received) == ((80, 22), 321, 5)
     assert (alert.start, alert.end, is_closed) == (1e9, 1e9 + 3, True)
+
+
+def test_no_flagged_record_gives_an_empty_frame_with_the_same_columns(site):
+    some = fs.alerts(site.detector, site.log)
+    none = fs.alerts(replace(site.detector, threshold=math.inf), site.log)
+    assert (none.height, none.schema) == (0, some.schema)
 
 
 def test_an_icmp_code_is_never_called_a_port(site):

@@ -2,6 +2,9 @@
 
 import gzip
 import json
+import os
+import subprocess
+import sys
 import zipfile
 
 import polars as pl
@@ -87,11 +90,27 @@ def test_standard_input(site, inputs, process, name):
     assert scores(run).is_finite().sum() == FLOWS
 
 
+def test_logs_that_are_read_early_import_nothing_after_their_first_batch(inputs):
+    """The main thread is then importing Numba."""
+    script = """
+import sys
+from flowsieve.readers.ahead import stream_early
+from flowsieve.readers.contract import ReadOptions
+assert stream_early(["conn.log", "a.pcap"], ReadOptions()) is None
+for names in (["conn.log", "conn.json", "conn.log.gz"], ["eve.json"], ["flows.binetflow"]):
+    batches = stream_early(names, ReadOptions())
+    before = set(sys.modules)
+    assert sum(map(len, batches)) and set(sys.modules) == before and "numba" not in before
+"""
+    environment = os.environ | {"FLOWSIEVE_THREADS": "1"}
+    subprocess.run([sys.executable, "-c", script], cwd=inputs, env=environment, check=True)
+
+
 def test_a_log_and_then_a_capture_with_a_cold_kernel_cache(site, inputs, process, tmp_path):
     command = "detect", site.model, inputs / "conn.log", inputs / "a.pcap", *PER_RECORD
     cold = process(*command, "--threads", 3, env={"NUMBA_CACHE_DIR": str(tmp_path)})
     assert scores(cold).is_finite().sum() == 2 * FLOWS
-    assert any(tmp_path.rglob("*.nbi"))
+    assert any(tmp_path.rglob("*.kernel"))
 
 
 @pytest.mark.parametrize("name", ["eve.json", "aws.log", "a.pcap", "logs.zip", "conn.parquet"])

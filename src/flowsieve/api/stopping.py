@@ -9,12 +9,15 @@ from contextlib import contextmanager
 @contextmanager
 def stop_on_signals() -> Iterator[threading.Event]:
     """SIGTERM or Ctrl-C sets the event, so that the batch in hand is finished. A second aborts."""
-    stop = threading.Event()
+    stop, is_stopping = threading.Event(), False
 
     def handle(*_: object) -> None:
-        if stop.is_set():
+        nonlocal is_stopping
+        if is_stopping:
             raise KeyboardInterrupt
-        stop.set()
+        is_stopping = True
+        # This thread may have been interrupted in `stop.wait`, holding the lock that `set` takes.
+        threading.Thread(target=stop.set).start()
 
     on_main_thread = threading.current_thread() is threading.main_thread()
     signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()

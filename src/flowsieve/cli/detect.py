@@ -61,7 +61,7 @@ def detect(
         limit_threads(threads)
     # The reading thread makes many short calls, and by default would wait 5 ms after each.
     sys.setswitchinterval(1e-4)
-    from flowsieve.readers.ahead import are_sensor_logs, stream_ahead
+    from flowsieve.readers.ahead import stream_ahead, stream_early
     from flowsieve.readers.live.log_files import is_pipe
 
     piped = any(map(is_pipe, files))
@@ -69,8 +69,7 @@ def detect(
     # The monitor applies the span of time itself, once the windows have seen every record.
     asked = reading.options(strict_labels=False)
     options = replace(asked, since=None, until=None)
-    # Such logs are parsed while Numba and the model load.
-    early = stream_ahead(files, options) if not live and are_sensor_logs(files, options) else None
+    early = None if live else stream_early(files, options)
     # The spinner ends here, or it would draw over verdicts that go to the same terminal.
     with shared.working(threads):
         from flowsieve.alerting.allow import read_rules

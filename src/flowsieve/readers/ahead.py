@@ -19,12 +19,24 @@ from flowsieve.runtime.read_ahead import read_ahead
 
 BATCHES_AHEAD = 3
 """About as many as are parsed while Numba and a model load. Each takes some 40 MB."""
+MOST_FILES_EARLY = 50
+"""Looking into more of them beforehand would cost what starting early saves."""
+
+
+def stream_early(files: Sequence[str], options: ReadOptions) -> Iterator[Records] | None:
+    """`stream`, started before Numba and the model load; None if reading may need either."""
+    is_safe = len(files) <= MOST_FILES_EARLY and _are_sensor_logs(files, options)
+    return _started(files, options) if is_safe else None
 
 
 def stream_ahead(files: Sequence[str], options: ReadOptions) -> Iterator[Records]:
-    """`stream`, which starts at once. The first batch is read on this thread, with its imports."""
-    if not are_sensor_logs(files, options):
-        import_module("flowsieve.readers.capture.connections")  # A later file may be a capture.
+    """`stream`, a few batches ahead of its user."""
+    import_module("flowsieve.readers.capture.connections")  # A later file may be a capture.
+    return _started(files, options)
+
+
+def _started(files: Sequence[str], options: ReadOptions) -> Iterator[Records]:
+    """The first batch is read on this thread, with whatever that imports."""
     batches = stream(files, options)
     first = list(islice(batches, 1))
     rest: Iterator[Any] = read_ahead(chain([None], batches), BATCHES_AHEAD)
@@ -32,8 +44,8 @@ def stream_ahead(files: Sequence[str], options: ReadOptions) -> Iterator[Records
     return chain(first, rest)
 
 
-def are_sensor_logs(files: Sequence[str], options: ReadOptions) -> bool:
-    """Whether all are text logs of one sensor, which need neither Numba nor a model to be read."""
+def _are_sensor_logs(files: Sequence[str], options: ReadOptions) -> bool:
+    """Whether all are text logs of one sensor."""
     formats = set()
     for name in files:
         if not Path(name).is_file():

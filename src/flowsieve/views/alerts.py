@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import Any
 
@@ -12,6 +11,7 @@ from flowsieve.alerting.alert import Alert
 from flowsieve.alerting.endpoints import WITHOUT_PORTS
 from flowsieve.alerting.monitor import AlertUpdate
 from flowsieve.views.amounts import amount
+from flowsieve.views.ecs_fields import iso_time
 from flowsieve.views.messages import word
 from flowsieve.views.result import Result
 from flowsieve.views.text import printable
@@ -21,8 +21,6 @@ ON_A_SCREEN = 15
 """Any more, and the worst would scroll out of sight."""
 WIDEST_COLUMN = 20
 """Characters. One long category must not push every activity off the screen."""
-LAST_TIME = 253_402_300_799
-"""The end of the year 9999, and of Python's dates."""
 
 Summary = dict[str, Any]
 
@@ -144,14 +142,9 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def moment(seconds: float | None) -> datetime | None:
-    if seconds is None or not 0 <= seconds <= LAST_TIME:
-        return None
-    return datetime.fromtimestamp(seconds, UTC)
-
-
 def time_text(seconds: float | None) -> str | None:
-    return f"{time:%Y-%m-%d %H:%M:%S}" if (time := moment(seconds)) else None
+    """To the second, as in "2026-01-05 08:00:00"."""
+    return text.partition(".")[0].replace("T", " ") if (text := iso_time(seconds)) else None
 
 
 def _activity(alert: Alert) -> str:

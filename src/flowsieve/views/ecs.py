@@ -2,8 +2,6 @@
 
 import json
 import time
-from functools import lru_cache
-from ipaddress import ip_address
 from typing import Any
 
 import polars as pl
@@ -11,10 +9,10 @@ import polars as pl
 from flowsieve.alerting.endpoints import ICMP, WITHOUT_PORTS
 from flowsieve.alerting.monitor import AlertUpdate
 from flowsieve.records.community_id import community_ids
-from flowsieve.views.alerts import Summary, moment, status, summary
+from flowsieve.views.alerts import Summary, status, summary
+from flowsieve.views.ecs_fields import ECS_VERSION, endpoint, is_ip, iso_time, without_blanks
 from flowsieve.views.writer import Writer
 
-ECS_VERSION = "8.11.0"
 _OWN_FIELDS = (
     *("category", "records", "reasons"),
     *("sources", "source_count", "targets", "target_count", "ports", "port_count"),
@@ -95,37 +93,3 @@ def _transport(worst: dict[str, Any]) -> str | None:
     if worst["protocol"] in ICMP:
         return "ipv6-icmp" if ":" in worst["source"] else "icmp"
     return None if worst["protocol"] == "unknown_transport" else worst["protocol"]
-
-
-def endpoint(address: str | None, port: int | None = None) -> dict[str, Any]:
-    """A `source` or `destination`. Elasticsearch refuses a whole document whose `ip` is not one."""
-    return {"ip" if is_ip(address) else "address": address, "port": port}
-
-
-@lru_cache(1 << 14)
-def is_ip(text: str | None) -> bool:
-    try:
-        ip_address(text or "")
-    except ValueError:
-        return False
-    return "%" not in (text or "")  # A zone, as in fe80::1%eth0, is no part of an ECS address.
-
-
-def iso_time(seconds: float | None) -> str | None:
-    when = moment(seconds)
-    return when.isoformat(timespec="milliseconds").replace("+00:00", "Z") if when else None
-
-
-def without_blanks(fields: dict[str, Any]) -> dict[str, Any]:
-    pruned = {
-        name: without_blanks(value) if isinstance(value, dict) else value
-        for name, value in fields.items()
-    }
-    return {name: value for name, value in pruned.items() if value not in (None, {}, [])}
-
-
-def _end(address: str | None, port: int | None, has_ports: bool) -> dict[str, Any]:
-    return endpoint(address, port if has_ports else None)
-
-
-_is_ip, _without_blanks = is_ip, without_blanks
