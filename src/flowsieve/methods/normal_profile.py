@@ -17,6 +17,8 @@ NEAR = 3.0
 """Distances well below this are all alike."""
 OUTAGE_CENTRES = 32
 """Of `CENTRES`, those kept for UDP services that stop answering."""
+SMALL_LOG = 10_000
+"""With fewer connections, half the centres do as well, and score in half the time."""
 RETRY_WEIGHT = 0.5
 """Clients retry during an outage, so sizes and counts then weigh this much."""
 
@@ -58,10 +60,11 @@ def one_sided(encoding: Encoding) -> np.ndarray:
 
 
 def fit_normal_profile(normal: np.ndarray, encoding: Encoding, seed: int) -> Centres:
-    has_outcomes = _has_outcomes(encoding)
-    count = CENTRES - OUTAGE_CENTRES * has_outcomes
+    is_log, count = _has_outcomes(encoding), CENTRES
+    if is_log:
+        count = CENTRES // (2 if len(normal) < SMALL_LOG else 1) - OUTAGE_CENTRES
     profile = fit_profile(normal, encoding.categorical, encoding.emphasis, count, seed)
-    if has_outcomes:
+    if is_log:
         profile = _allowing_outages(profile, encoding)
     return profile.ignoring_shortfall(one_sided(encoding))
 

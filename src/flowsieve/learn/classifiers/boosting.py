@@ -105,7 +105,7 @@ class BoostedTrees:
 
 
 def _flattened(root: dict[str, Any]) -> tuple[np.ndarray, ...]:
-    """One tree's arrays. Splits that it lacks have a parent that no row reaches."""
+    """One tree's arrays. Splits that it lacks come last, and have a parent of -1."""
     parents, features = np.full(LEAVES - 1, -1, np.int32), np.zeros(LEAVES - 1, np.int32)
     lows, highs = np.zeros((2, LEAVES - 1), np.float32)
     values = np.zeros(LEAVES, np.float32)
@@ -146,6 +146,8 @@ def _add_trees(
         for tree in range(len(parents)):
             node, leaf = repeat(0, columns, _BYTES), repeat(values[tree, 0], columns, _BYTES)
             for split in range(parents.shape[1]):
+                if parents[tree, split] < 0:  # Easy problems leave most trees small.
+                    break
                 value = load(columns, features[tree, split] * LANES, _BYTES)
                 inside = (value >= lows[tree, split]) & (highs[tree, split] >= value)
                 moves = (node == parents[tree, split]) & inside

@@ -54,7 +54,7 @@ class ProfileDetector(OutlierMixin, BaseEstimator):
         X = self._validated(X, reset=True)
         categorical = np.zeros(X.shape[1], bool)
         if self.categorical_features is not None:
-            categorical[self.categorical_features] = True
+            categorical[list(self.categorical_features)] = True
         known = np.where(np.isnan(X).all(axis=0), 0, X)
         low, self.median_, high = np.nanquantile(known, [0, 0.5, 1], axis=0, method="nearest")
         self.low_ = np.where(categorical, 0, low)
