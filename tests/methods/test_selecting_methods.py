@@ -11,6 +11,7 @@ from flowsieve.methods.contract import TrainingSet
 from flowsieve.methods.search import Search
 from flowsieve.methods.svm import ScaledSVC, SvmSettings, announce_cost, tune
 from flowsieve.runtime.progress import listening
+from tests.samples import planted_frame
 
 VARIANTS = [
     ("ehk-svm", {}),
@@ -185,3 +186,16 @@ def test_a_lone_feature_that_is_nearly_always_zero_does_not_stall_the_solver():
     svc = ScaledSVC().fit(X, y).svc_
     assert svc.poly_gamma * X.max() ** 2 == 1
     assert svc.n_iter_.sum() < 10_000
+
+
+def test_without_labels_ehk_svm_flags_what_lies_outside_normal_traffic(tmp_path):
+    everyday = fs.read(planted_frame(3_000).filter(label="normal").drop("label"))
+    fs.train(everyday, "ehk-svm").save(tmp_path / "m")
+    detector = fs.load(tmp_path / "m")
+    result = detector.evaluate(fs.read(planted_frame(2_000, seed=1)))
+    assert result["detection_rate"] > 0.8
+    assert result["false_alarm_rate"] < 0.015
+    ever_larger = {"errors": [0.1, 2, 20, 200], "packets": 7, "service": "web", "noise": 0.5}
+    found = detector.detect(fs.read(pl.DataFrame(ever_larger, strict=False)))
+    assert found["verdict"].to_list() == ["normal", "attack", "attack", "attack"]
+    assert found["score"].is_sorted()

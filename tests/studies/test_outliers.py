@@ -18,6 +18,8 @@ from tests.samples import planted, planted_frame
 def test_all_kinds_of_candidate_meet_the_same_false_alarm_rate():
     methods = {
         "forest": "isolation-forest[n_estimators=30]",
+        "svm": "one-class-svm[nu=0.1]",
+        "profile": "profile",
         "factor": LocalOutlierFactor(),
         "pyod by name": "pyod-knn[n_neighbors=3]",
         "pyod in a pipeline": make_pipeline(fs.RecordEncoder(), KNN()),

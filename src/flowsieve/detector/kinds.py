@@ -44,6 +44,10 @@ _DECLARED = {
         "C gamma degree coef0 poly_gamma rbf_weight poly_weight tol class_weight n_features_in_ "
         "classes_ class_weight_ gamma_ support_ support_vectors_ n_support_ dual_coef_ intercept_ "
         "n_iter_ n_kernel_evaluations_"),
+    "one-class-svm-model": ("methods.svm.OneClassSvmModel", "encoding svm"),
+    "one-class-svm": ("learn.svm.one_class.HybridOneClassSVM",
+        "nu gamma poly_weight degree coef0 poly_gamma rbf_weight tol n_features_in_ gamma_ "
+        "support_ support_vectors_ n_support_ dual_coef_ intercept_ n_iter_ n_kernel_evaluations_"),
 
     "rules-then-svm": ("methods.rules_svm.RulesThenSvm", "rules sureness svm svm_features"),
     "rule": ("learn.classifiers.rules.Rule", "conditions label support precision"),

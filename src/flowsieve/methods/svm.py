@@ -13,6 +13,7 @@ from flowsieve.features.encoding import Encoding
 from flowsieve.learn.duplicates import merge_duplicates
 from flowsieve.learn.selection.wrapper import Bench, Trial
 from flowsieve.learn.svm.classifier import HybridSVC
+from flowsieve.learn.svm.one_class import HybridOneClassSVM
 from flowsieve.methods.contract import Decision, Model, TrainingSet
 from flowsieve.methods.search import Search
 from flowsieve.methods.settings import Count, Positive
@@ -31,6 +32,8 @@ START_C, START_DEGREE = 10, 2
 """Where tuning starts: a C that suits most scaled data, and the cheaper polynomial."""
 LONG_FIT_SECONDS = 1800
 """A fit that may take longer gets a warning, so that the user can stop it early."""
+ONE_CLASS_POLY_WEIGHT = 0.1
+"""With no attacks to push back, a polynomial of full weight takes long rows for normal."""
 
 Penalty = Annotated[float, Meta(gt=0, le=1_000_000)]
 """With a larger C, the solver barely converges on noisy labels."""
@@ -194,6 +197,36 @@ class SvmModel(Model):
         if self.namer is None:
             return Decision.from_class_scores(score)
         return Decision(score, self.namer.predict(wide))
+
+
+@dataclass(frozen=True)
+class OneClassSvmModel(Model):
+    """For records with no attacks labelled: the farther outside their region, the higher."""
+
+    encoding: Encoding
+    svm: HybridOneClassSVM
+
+    @classmethod
+    def fit(cls, rows: TrainingSet, settings: SvmSettings, nu: float) -> "OneClassSvmModel":
+        X, degree = rows.one_hot(), settings.degree or START_DEGREE
+        sized = ScaledSVC(settings.kernel, degree=degree, gamma=settings.gamma).sized_for(X)
+        svm = HybridOneClassSVM(
+            nu=nu,
+            gamma=sized.gamma,
+            poly_weight=ONE_CLASS_POLY_WEIGHT * sized.poly_weight,
+            degree=degree,
+            poly_gamma=sized.poly_gamma,
+        )
+        return cls(rows.encoding, svm.fit(X))
+
+    def score(self, matrix: np.ndarray) -> Decision:
+        # A polynomial grows without bound, so the SVM would find a huge value very normal. It
+        # therefore sees values cut to the training range, and what is cut off adds to the score.
+        wide = self.encoding.one_hot(matrix)
+        inside = wide.clip(0, 1)
+        beyond = np.square(wide - inside, dtype=np.float64).sum(axis=1)
+        margin = self.svm.decision_function(inside) / self.svm.offset_
+        return Decision.from_class_scores(np.log1p(self.svm.gamma_ * beyond) - margin)
 
 
 def against_rest(training: TrainingSet, positive: np.ndarray) -> TrainingSet:

@@ -16,8 +16,10 @@ from sklearn.neighbors import KNeighborsClassifier, LocalOutlierFactor
 from sklearn.tree import DecisionTreeClassifier
 
 from flowsieve.learn.classifiers.probabilistic import ProbabilisticNetwork
+from flowsieve.learn.novelty.estimator import ProfileDetector
 from flowsieve.learn.selection.wrapper import VALIDATION_SHARE
 from flowsieve.learn.svm.classifier import HybridSVC
+from flowsieve.learn.svm.one_class import HybridOneClassSVM
 from flowsieve.methods.contract import TrainingSet
 from flowsieve.records.errors import InputError
 from flowsieve.runtime.threads import thread_count
@@ -105,6 +107,8 @@ ON_REQUEST = {
     # Outlier detectors see no attack, so there is nothing to tune them on.
     "isolation-forest": Baseline(IsolationForest),
     "local-outlier-factor": Baseline(LocalOutlierFactor),
+    "profile": Baseline(ProfileDetector),
+    "one-class-svm": Baseline(lambda: HybridOneClassSVM(poly_weight=0)),
 }
 
 

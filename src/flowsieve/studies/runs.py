@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from flowsieve.detector.threshold import Calibration
-from flowsieve.detector.training import HELD_OUT_SHARE, Classes, fit_detector
+from flowsieve.detector.training import Classes, fit_detector, held_out_normal
 from flowsieve.methods.contract import (
     UNKNOWN,
     Decision,
@@ -28,7 +28,6 @@ from flowsieve.studies.baselines import Baseline, seeded
 from flowsieve.studies.candidates import Candidate
 from flowsieve.studies.pipelines import features_used, is_pyod, wants_table
 from flowsieve.validation.scorecard import outcomes
-from flowsieve.validation.splits import Splitter
 
 OUTLIER_FALSE_ALARMS = 0.01
 """An outlier detector's default budget: that of `auto`, so that the two can be compared."""
@@ -176,10 +175,7 @@ def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Tr
 
 def _hold_out(records: Records, seed: int) -> tuple[Records, Records]:
     """The rows to fit on, and the normal rows to set the threshold on."""
-    held = np.zeros(len(records), bool)
-    held[Splitter.of(records).holdout(HELD_OUT_SHARE, seed)[1]] = True
-    held &= ~records.is_attack
-    if not 0 < held.sum() < np.sum(~records.is_attack):
+    if not (held := held_out_normal(records, seed)).any():
         raise InputError("There are too few distinct normal records to set a threshold on.")
     return records.take(~held), records.take(held)
 

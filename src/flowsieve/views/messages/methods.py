@@ -20,6 +20,10 @@ MESSAGES: dict[str, Any] = {
     "text": "{text}",
     "search": _search,
     "coarse_elimination": "Above {above} features, each step dropped a tenth of them.",
+    "one_class": (
+        "With no labelled attacks, a one-class SVM learned the region of normal traffic from "
+        "{rows:,} of {of:,} rows. Relief needs attacks, so every feature is kept."
+    ),
     "copies": (
         "Copies became weights, leaving {distinct:,} distinct rows of {rows:,}. "
         "Constant features left out: {constant}."
