@@ -16,9 +16,9 @@ import flowsieve as fs
 mine = make_pipeline(fs.GainRatioSelector(10), DecisionTreeClassifier(max_depth=8))
 result = fs.compare(fs.read(sys.argv[1:]), {"auto": "auto", "mine": mine}, leave_out="attack")
 
-for standing in result.results:
-    for fold in standing["folds"]:
+for entry in result.results:
+    for fold in entry["folds"]:
         print(
-            f"{standing['method']} without {fold['fold']}: caught {fold['detection_rate']:.1%}, "
+            f"{entry['method']} without {fold['fold']}: caught {fold['detection_rate']:.1%}, "
             f"with {fold['false_alarm_rate']:.2%} false alarms"
         )
