@@ -81,7 +81,7 @@ _UNLABELLED = re.compile(
 )
 _NORMAL_WORD = re.compile("(?<!ab)(?<!non)(?<!not)(?<!il)(normal(?!i[sz])|benign|legit)")
 _ATTACK_WORD = re.compile(
-    "dos|flood|scan|probing|recon|brute|patator|password|inject|xss|spoof|poison|mitm|malware|botnet"
+    "dos|flood|scan|probing|reconna|recon$|brute|patator|password|inject|xss|spoof|poison|mitm|malware|botnet"
     "|mirai|gafgyt|ransom|backdoor|exploit|exfil|theft|fuzz|fingerprint|cryptomin|trojan|attack"
 )
 YES_OR_NO = _by_name({NORMAL: "0 false no", ATTACK: "1 true yes"})

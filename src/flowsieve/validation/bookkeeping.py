@@ -5,6 +5,9 @@ ascending order, and `distinct` its different values, ascending too. Measurement
 their largest values and repeat by chance; bookkeeping does neither.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 ENOUGH_ROWS = 20
@@ -40,8 +43,10 @@ def has_tail(ordered: np.ndarray) -> bool:
         return False
     parts = np.split(np.diff(ordered[edges[0] : edges[-1] + 1]), edges[1:-1] - edges[0])
     # The median passes over a capture's pauses, but says nothing where values are tied.
-    average = _middle if np.count_nonzero(parts[0]) > 0.9 * len(parts[0]) else np.mean
-    middle, upper, top = map(average, parts)
+    average: Callable[[np.ndarray], Any] = (
+        _middle if np.count_nonzero(parts[0]) > 0.9 * len(parts[0]) else np.mean
+    )
+    middle, upper, top = (float(average(part)) for part in parts)
     return bool(top > 1.5 * upper and upper >= 1.3 * middle)  # A bell curve has 3.1 and 1.9.
 
 
@@ -121,7 +126,7 @@ def is_shuffled_counter(values: np.ndarray) -> bool:
     if len(counts) < ENOUGH_ROWS or (np.diff(counts) > 0).any():
         return False
     # A falling distribution can do so too, but not with equal counts side by side.
-    return np.count_nonzero(np.diff(counts) == 0) >= ENOUGH_ROWS / 2
+    return int(np.count_nonzero(np.diff(counts) == 0)) >= ENOUGH_ROWS / 2
 
 
 def is_id(ordered: np.ndarray, distinct: np.ndarray) -> bool:
@@ -154,7 +159,7 @@ def is_source_port(ordered: np.ndarray, distinct: np.ndarray, follows_address: b
     reaches_top = high[-1] >= 60_000 and np.median(high) > 16_000
     if follows_address and reaches_top:
         return True
-    return is_clear_below and (
+    return bool(is_clear_below) and (
         reaches_top or high[0] >= 32_768 or not (high[0] > 1100 or has_tail(high))
     )
 

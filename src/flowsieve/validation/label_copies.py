@@ -16,8 +16,12 @@ from flowsieve.validation.bookkeeping import ENOUGH_ROWS, MANY_VALUES, has_tail,
 ROWS_PER_CLASS = 2_000
 FEWEST_PER_CLASS = 5
 MOST_CODES = 64
+SHARE_SPAN = 100
+"""Shares and percentages fill a range as evenly as times do, but no wider one than this."""
 PURE_NAMES, PURE_CODES = 0.98, 0.995
 """Published names disagree with their labels on a few rows. Numbers get less benefit of doubt."""
+PURE_RUNS = 0.93
+"""Lower, since a minute or a session may hold the end of one run and the start of the next."""
 _NETWORK_WORD = re.compile(
     r"(ipv?[46]?[-_]?)?(tcp|udp|icmp(v?6)?|igmp|arp|sctp|gre)|https?|dns|ssh|ssl|tls|ftp|smtp|ntp"
     r"|dhcp|mqtt|modbus|telnet|smb|snmp|get|post|put|head|s[0-3fh]|rej|rst\w*|oth|shr|int|con|req"
@@ -97,14 +101,14 @@ def numbers_the_runs(values: np.ndarray, sample: LabelSample) -> bool:
     changes = np.count_nonzero(np.diff(along))
     if len(distinct) < 0.9 * len(values) and is_whole(distinct) and changes > 3:
         is_numbering = span < 2 * len(distinct) or distinct[0] >= 1e5
-        if is_numbering and _purity(codes, is_attack) >= PURE_CODES:
+        if is_numbering and _purity(codes, is_attack) >= PURE_RUNS:
             return True
-    # Shares and percentages are even and bounded too.
-    if len(distinct) < max(MANY_VALUES, len(values) / 2) or span <= 100:
-        return False
     by_chance = 2 * len(along) * along.mean() * (1 - along.mean())
-    starts_at_zero = 0 <= distinct[0] <= 0.005 * span
-    return changes <= by_chance / 10 and (starts_at_zero or changes > 2)
+    if len(distinct) < MANY_VALUES or changes > by_chance / 10:
+        return False
+    # With one stretch of attacks, it must also look like an offset or like two ranges of ids.
+    starts_at_zero = span > SHARE_SPAN and 0 <= distinct[0] <= 0.005 * span
+    return bool(changes > 2 or starts_at_zero or (distinct[0] >= 1e4 and is_whole(distinct)))
 
 
 def follows_the_label(values: np.ndarray, sample: LabelSample) -> bool:
@@ -146,7 +150,7 @@ def _marks_attacks(codes: np.ndarray, sample: LabelSample, least: float) -> bool
     if len(kinds) < 2 or marked.sum() < least * sample.is_attack.sum():
         return False
     is_complete = marked.sum() >= PURE_NAMES * np.isin(sample.kinds, kinds).sum()
-    return is_complete and _kind_share(codes[marked], sample.kinds[marked]) >= PURE_NAMES
+    return bool(is_complete) and _kind_share(codes[marked], sample.kinds[marked]) >= PURE_NAMES
 
 
 def _kind_share(codes: np.ndarray, kinds: np.ndarray) -> float:

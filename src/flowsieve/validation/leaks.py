@@ -11,7 +11,7 @@ from flowsieve.records.schema import Column, Role
 from flowsieve.validation import bookkeeping as tests
 from flowsieve.validation import label_copies
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS, MANY_VALUES
-from flowsieve.validation.label_copies import LabelSample, codes_of
+from flowsieve.validation.label_copies import SHARE_SPAN, LabelSample, codes_of
 
 STRETCHES, STRETCH_ROWS = 32, 256
 """Runs of neighbouring rows, spread over the table: enough to see a counter and its restarts."""
@@ -168,7 +168,7 @@ def _is_offset(values: np.ndarray) -> bool:
 
 def _is_even(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     """Mostly different values that fill a wide range evenly, which no mixture of classes does."""
-    if len(distinct) < max(MANY_VALUES, len(ordered) / 2) or ordered[-1] - ordered[0] <= 100:
+    if len(distinct) < max(MANY_VALUES, len(ordered) / 2) or ordered[-1] - ordered[0] <= SHARE_SPAN:
         return False
     off = np.abs(ordered - np.linspace(ordered[0], ordered[-1], len(ordered))).max()
     return bool(off / (ordered[-1] - ordered[0]) < 2 / np.sqrt(len(ordered)))  # Kolmogorov's test.

@@ -42,6 +42,8 @@ def leaks(random, kind, seconds):
         "counter of each class": np.where(
             is_attack, 5_000_000 + np.cumsum(is_attack), np.cumsum(~is_attack)
         ),
+        "scaled offset": seconds / seconds[-1],
+        "ranges of ids": random.integers(100_000, 400_000, rows) + 500_000 * is_attack,
         "session number": row // 10,
         "session token": np.char.add("s", (row // 10 * 7919 % 100_003).astype(str)),
         "hash": random.integers(2**31, size=rows) + is_attack * 2**31,

@@ -87,6 +87,11 @@ def test_a_date_and_a_time_of_day_are_joined():
     assert fs.read(frame).meta["time"].to_list() == [1556183640, 1554158341]
 
 
+def test_a_spreadsheets_serial_days_are_dates():
+    frame = pl.DataFrame({"timestamp": [45401.5, 45402.25], "n": 1})
+    assert fs.read(frame).meta["time"].to_list() == [1713528000, 1713592800]
+
+
 def test_a_counter_of_each_host_is_found():
     random = np.random.default_rng(0)
     hosts = pl.Series(random.integers(30, size=3000))

@@ -40,7 +40,9 @@ _CONTEXT_NAMES = {
 }
 _IGNORED_NAMES = {
     "a row index, or a column with no name": r"(unnamed\d*|index|idx|row|rownum(ber)?|rownames"
-    r"|indexlevel\d|seq|pkseqid|(tcp|udp)stream|(packet|frame)num(ber)?)?",
+    r"|indexlevel\d)?",
+    "a counter: in a sorted file it gives the label away": "seq|pkseqid|(tcp|udp)stream"
+    "|(packet|frame)num(ber)?",
     "it describes the attack, and so gives the label away": "attack(id|desc|description|tool)",
 }
 _ALSO_MEASUREMENTS = re.compile("ts|time|date|start|end|hour|minute|day|id|index|idx|row|seq")

@@ -1,7 +1,7 @@
 """Which columns say when a row began, and their values as seconds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -15,6 +15,9 @@ from flowsieve.validation.leaks import Leak
 TRIAL_ROWS = 200
 _NO_YEAR = r"^([A-Za-z]{3} +\d\d?) "
 _DAY = 86_400
+_SERIAL_1970 = 25_569
+_SERIAL_DAYS, _LONGEST_IN_DAYS = (32_874, 51_136), 400
+"""The years 1990 to 2039. Seconds since midnight pass through that range, but spread wider."""
 _CLOCK = r"^(?:\d{4} +)?(\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?\s*(?i:[ap]m)?)$"
 
 
@@ -25,10 +28,14 @@ class TimeColumns:
     """The column with the time of day, where the other has only the date."""
     day_first: bool | None = None
     decimal: str | None = "."
+    in_days: bool = False
+    """The values are a spreadsheet's serial days."""
 
     def read(self, table: pl.DataFrame) -> pl.Series:
         """Seconds since 1970; since midnight or since the capture began if there is no date."""
         times = self._seconds(table[:, self.position])
+        if self.in_days:
+            times = ((times - _SERIAL_1970) * _DAY).round(3)
         return times if self.clock is None else times + self._seconds(table[:, self.clock])
 
     def _seconds(self, values: pl.Series) -> pl.Series:
@@ -66,11 +73,14 @@ def find_time(
         shown = is_day_first(values.str.head(8).unique()) if values.dtype == pl.String else None
         found = TimeColumns(position, None, day_first if shown is None else shown, decimal)
         times = found.read(trial).drop_nulls()
+        if _is_serial(times) and not _is_clock(trial[:, position]):
+            found = replace(found, in_days=True)
+            times = found.read(trial).drop_nulls()
         is_start = column.meaning == START
         is_filled = 2 * (times != 0).sum() >= trial.height
         is_dated = is_filled and (times > EPOCH_SECONDS[0]).sum() > len(times) / 2
         is_day = is_dated and (times % _DAY == 0).all()
-        if clock is None and to_text(trial[:, position]).str.contains(_CLOCK).any():
+        if clock is None and _is_clock(trial[:, position]):
             clock = position
         # An hour or a weekday alone puts no rows in order.
         is_fine = is_filled and times.n_unique() > min(60, len(times) / 2)
@@ -82,8 +92,18 @@ def find_time(
                 not is_day,
                 is_start,
             )
-            ranked.append((rank, -(times.mean() or 0), -position, is_day, found))
+            ranked.append((rank, -times.sum() / max(len(times), 1), -position, is_day, found))
     if not ranked:
         return None
     *_, is_day, best = max(ranked)
-    return TimeColumns(best.position, clock if is_day else None, best.day_first, decimal)
+    return replace(best, clock=clock) if is_day else best
+
+
+def _is_clock(values: pl.Series) -> bool:
+    return to_text(values).str.contains(_CLOCK).any()
+
+
+def _is_serial(numbers: pl.Series) -> bool:
+    days = numbers.to_numpy()
+    is_inside = len(days) and _SERIAL_DAYS[0] <= days.min() and days.max() <= _SERIAL_DAYS[1]
+    return bool(is_inside and days.max() - days.min() <= _LONGEST_IN_DAYS and (days % 1).any())
