@@ -284,7 +284,7 @@ def test_a_log_with_no_header_is_known_by_its_rows_under_any_name(tmp_path):
 def test_zeros_at_the_start_of_a_log_are_skipped(tmp_path, zeros, content):
     written(tmp_path, [rows_of([1, 2])])
     (tmp_path / "conn.log").write_bytes(bytes(zeros) + content)
-    (tmp_path / "dns.log.gz").write_bytes(gzip.compress(LOG)[:-30])
+    (tmp_path / "dns.log.gz").write_bytes(gzip.compress(LOG)[:11])
     assert (len(fs.read(tmp_path)), len(fs.read(tmp_path / "conn.log"))) == (5, 3)
 
 

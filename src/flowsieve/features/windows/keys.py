@@ -61,7 +61,7 @@ def hash_mix(mixed: np.uint64, word: np.uint64) -> np.uint64:
 def _find_slot(slots: np.ndarray, hashes: np.ndarray, salt: np.uint64, mixed: np.uint64) -> int:
     """Open addressing. Ids start at 1, and 0 marks a free slot."""
     mask = len(slots) - 1
-    slot = np.int64((mixed * salt) >> _HALF) & mask
+    slot = int(np.int64((mixed * salt) >> _HALF)) & mask
     while slots[slot] and hashes[slots[slot]] != mixed:
         slot = (slot + 1) & mask
     return slot
