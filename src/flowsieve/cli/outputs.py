@@ -50,12 +50,6 @@ def check_paths(
             _check_not_read_back(path, sources)
 
 
-def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | Path | None]) -> None:
-    inputs = list(inputs)
-    for output in outputs:
-        check_paths(inputs, state=output)
-
-
 def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -10,9 +10,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from flowsieve.features.encoding import Encoding
 from flowsieve.features.windows.stream import add_windows
+from flowsieve.learn.inputs import dense
 from flowsieve.readers.tables.frames import column_from_pandas
 from flowsieve.records.records import Records
 from flowsieve.records.schema import Column, Role
+from flowsieve.runtime.forks import require_polars
 
 
 class RecordEncoder(TransformerMixin, BaseEstimator):
@@ -54,19 +56,22 @@ class RecordEncoder(TransformerMixin, BaseEstimator):
         return np.array(names, dtype=object)
 
     def _table(self, X: Any, fitting: bool) -> pl.DataFrame:
+        require_polars()
         if isinstance(X, Records):
             return add_windows(X).table
         if isinstance(X, pl.DataFrame):
             return X
         if hasattr(X, "columns") and all(isinstance(name, str) for name in X.columns):
             return pl.DataFrame({name: column_from_pandas(X[name]) for name in X.columns})
-        values = validate_data(self, X, reset=fitting, ensure_all_finite=False)
+        values = dense(
+            validate_data(self, X, accept_sparse="csr", reset=fitting, ensure_all_finite=False)
+        )
         names = [f"x{at}" for at in range(values.shape[1])] if fitting else self.encoding_.inputs
         return pl.DataFrame(values.astype(np.float64), names, orient="row")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 

@@ -3,15 +3,20 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+
+from flowsieve.learn.inputs import (
+    DenseEstimator,
+    categorical_mask,
+)
 
 LEAST_SMOOTHING = 0.01
+"""Keeps a probability off 0 where symbols tell the class without fail."""
+ANY_VALUES = {"dtype": None, "ensure_all_finite": False}
 
 
-class ConditionalProbabilityEncoder(TransformerMixin, BaseEstimator):
+class ConditionalProbabilityEncoder(TransformerMixin, DenseEstimator):
     """Replaces each symbol by a column per class: how likely the class is, given that symbol.
 
         P(class | symbol) = (rows of both + smooth · P(class)) / (rows of the symbol + smooth)
@@ -26,7 +31,7 @@ class ConditionalProbabilityEncoder(TransformerMixin, BaseEstimator):
     smooth : how many rows' worth of the class priors each symbol starts with; above 0. By
         default it is estimated for each column: more where symbols say little about the class.
     cv : the number of folds, stratified by class.
-    categorical_features : a mask or the numbers of the columns to encode; all by default. The
+    categorical_features : a mask, numbers or names of the columns to encode; all by default. The
         others must be numbers, and pass through in their places.
 
     Examples
@@ -36,6 +41,8 @@ class ConditionalProbabilityEncoder(TransformerMixin, BaseEstimator):
     >>> encoder.transform([["icmp"], ["gre"]]).tolist()
     [[0.25, 0.75], [0.5, 0.5]]
     """
+
+    _array = ANY_VALUES
 
     def __init__(
         self,
@@ -66,8 +73,7 @@ class ConditionalProbabilityEncoder(TransformerMixin, BaseEstimator):
         return self._assemble(X, encoded)
 
     def transform(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=None, ensure_all_finite=False, reset=False)
+        X = self._rows(X)
         pairs = zip(self.probabilities_, self._symbols(X), strict=True)
         return self._assemble(X, [table[symbols] for table, symbols in pairs])
 
@@ -83,12 +89,9 @@ class ConditionalProbabilityEncoder(TransformerMixin, BaseEstimator):
         check_scalar(self.cv, "cv", (int, np.integer), min_val=2)
         if self.smooth is not None and not self.smooth > 0:
             raise ValueError(f"smooth must be above 0, not {self.smooth}.")
-        X, y = validate_data(self, X, y, dtype=None, ensure_all_finite=False)
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         self.classes_, y = np.unique(y, return_inverse=True)
-        self.categorical_ = np.full(X.shape[1], self.categorical_features is None)
-        if self.categorical_features is not None:
-            self.categorical_[list(self.categorical_features)] = True
+        self.categorical_ = categorical_mask(self) | (self.categorical_features is None)
         self.categories_ = [np.unique(_sortable(column)) for column in X.T[self.categorical_]]
         self.probabilities_ = [
             self._table(symbols, y, len(known))
@@ -140,8 +143,8 @@ def _credibility(counts: np.ndarray) -> float:
         return 1.0
     squares = np.sum(counts**2 / sizes[:, None])
     within = (rows - squares) / (rows - len(counts))
-    spread = squares - np.sum(counts.sum(axis=0) ** 2) / rows - (len(counts) - 1) * within
-    between = spread / (rows - np.sum(sizes**2) / rows)
+    excess = squares - np.sum(counts.sum(axis=0) ** 2) / rows - (len(counts) - 1) * within
+    between = excess / (rows - np.sum(sizes**2) / rows)
     return float(np.clip(within / between, LEAST_SMOOTHING, rows) if between > 0 else rows)
 
 

@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 
 from flowsieve.learn.duplicates import merge_duplicates
+from flowsieve.learn.inputs import (
+    DenseEstimator,
+)
 
 
-class ScoringClassifier(ClassifierMixin, BaseEstimator):
+class ScoringClassifier(ClassifierMixin, DenseEstimator):
     """Subclasses give `outputs`; the highest one wins."""
 
     classes_: np.ndarray
@@ -25,15 +28,6 @@ class ScoringClassifier(ClassifierMixin, BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         winners = self.outputs(X).argmax(axis=1)
         return self.classes_[winners]
-
-
-def checked_weights(sample_weight: Any, rows: int) -> np.ndarray:
-    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
-    if weights.shape != (rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ValueError("sample_weight must give each row a weight of 0 or more.")
-    if not weights.any():
-        raise ValueError("Sample weights must not all be zero.")
-    return weights
 
 
 def distinct_rows(

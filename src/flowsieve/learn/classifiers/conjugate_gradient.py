@@ -15,7 +15,7 @@ SMALLEST_GRADIENT = 1e-6
 DAMPING_RANGE = (1e-15, 1e15)
 
 
-def descend(
+def minimise(
     objective: Objective, point: np.ndarray, probe: float = 1e-4
 ) -> Iterator[tuple[np.ndarray, float, np.ndarray]]:
     """Yield (point, error, gradient) at the start and after each step that lowers the error.
@@ -25,7 +25,7 @@ def descend(
 
         δ = pᵀ(E'(w + σp) − E'(w)) / σ + λ‖p‖²,    σ = probe / ‖p‖,    step = −pᵀE'(w) / δ
 
-    λ falls when the error drops as that parabola foretold, and rises when it does not. The descent
+    λ falls when the error drops as that parabola predicted, and rises when it does not. The descent
     ends when the gradient vanishes or no step is short enough to help.
     """
     error, gradient = objective(point)

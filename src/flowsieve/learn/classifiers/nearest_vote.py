@@ -5,11 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_scalar
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flowsieve.learn.classifiers.common import ScoringClassifier, checked_weights
+from flowsieve.learn.classifiers.common import ScoringClassifier
 from flowsieve.learn.duplicates import merge_duplicates
+from flowsieve.learn.inputs import (
+    SINGLE_PRECISION,
+    sample_weights,
+)
 from flowsieve.learn.neighbours import Neighbours
 
 
@@ -21,15 +23,16 @@ class NearestVote(ScoringClassifier):
     row, and scoring costs at most those × the rows scored × columns.
     """
 
+    _array = SINGLE_PRECISION
+
     def __init__(self, n_neighbors: int = 5) -> None:
         self.n_neighbors = n_neighbors
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_scalar(self.n_neighbors, "n_neighbors", (int, np.integer), min_val=1)
-        X, y = validate_data(self, X, y, dtype=np.float32, order="C")
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        weights, classes = checked_weights(sample_weight, len(y)), len(self.classes_)
+        weights, classes = sample_weights(sample_weight, len(y)), len(self.classes_)
         first, inverse, totals = merge_duplicates(X, weights=weights, shuffled=True)
         counts = np.bincount(inverse * classes + codes, weights, len(first) * classes)
         self.points_, self.counts_ = X[first[totals > 0]], counts.reshape(-1, classes)[totals > 0]
@@ -42,16 +45,15 @@ class NearestVote(ScoringClassifier):
         return Neighbours(self.points_)
 
     def outputs(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float32, order="C", reset=False)
+        X = self._rows(X)
         near, _ = self._search.nearest(X, min(self.n_neighbors, len(self.points_)))
         votes, taken = np.zeros((len(X), len(self.classes_))), np.zeros((len(X), 1))
         for points in near.T:
             counts = self.counts_[points]
             present = counts.sum(axis=1, keepdims=True)
-            seated = np.minimum(present, self.n_neighbors - taken)
-            votes += counts * (seated / present)
-            taken += seated
+            counted = np.minimum(present, self.n_neighbors - taken)
+            votes += counts * (counted / present)
+            taken += counted
         return votes / taken
 
     def __getstate__(self) -> dict[str, Any]:

@@ -6,12 +6,13 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flowsieve.learn.classifiers.common import ScoringClassifier, checked_weights, distinct_rows
-from flowsieve.learn.classifiers.conjugate_gradient import descend
+from flowsieve.learn.classifiers.common import ScoringClassifier, distinct_rows
+from flowsieve.learn.classifiers.conjugate_gradient import minimise
 from flowsieve.learn.holdout import random_split
+from flowsieve.learn.inputs import (
+    sample_weights,
+)
 from flowsieve.runtime.blas import one_blas_thread
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.threads import map_blocks
@@ -104,12 +105,11 @@ class NetworkClassifier(ScoringClassifier):
         split: tuple[np.ndarray, np.ndarray] | None = None,
     ) -> Self:
         """`split` is the rows to fit on and those to stop on, instead of a random choice."""
-        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         for name in ("n_hidden", "max_iter", "patience"):
             check_scalar(getattr(self, name), name, (int, np.integer), min_val=1)
         self.classes_, codes = np.unique(y, return_inverse=True)
-        weights = checked_weights(sample_weight, len(y))
+        weights = sample_weights(sample_weight, len(y))
         random = check_random_state(self.random_state)
         if split is None:
             # Copies become weights, which also keeps them from both sides of the split.
@@ -152,7 +152,7 @@ class NetworkClassifier(ScoringClassifier):
         c[:] = training.shares @ training.targets
 
         record, lowest = [], np.inf
-        epochs = islice(descend(training, best, PROBE[training.X.dtype.type]), self.max_iter + 1)
+        epochs = islice(minimise(training, best, PROBE[training.X.dtype.type]), self.max_iter + 1)
         for epoch, (flat, error, gradient) in enumerate(epochs):
             checked = error if validation is None else validation(flat)[0]
             record.append((error, checked, np.linalg.norm(gradient)))
@@ -166,8 +166,7 @@ class NetworkClassifier(ScoringClassifier):
 
     def outputs(self, X: Any) -> np.ndarray:
         """A column per class: near 1 for a row's own class and near 0 for the others."""
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
+        X = self._rows(X)
         (W, V), (b, c) = self.coefs_, self.intercepts_
 
         def on_block(start: int, stop: int) -> np.ndarray:

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from flowsieve.learn.classifiers.common import ScoringClassifier, checked_weights, distinct_rows
+from flowsieve.learn.classifiers.common import ScoringClassifier, distinct_rows
 from flowsieve.learn.classifiers.nearest_vote import NearestVote
 from flowsieve.learn.classifiers.network import NetworkClassifier
 from flowsieve.learn.duplicates import merge_duplicates
+from flowsieve.learn.inputs import (
+    SINGLE_PRECISION,
+    sample_weights,
+)
 from flowsieve.learn.svm.classifier import HybridSVC
 from flowsieve.runtime.progress import announce
 
 MEMBERS = ("perceptron", "neighbours", "SVM")
 SCALE_ROWS = 5000
 SCALE_QUANTILES = (0.001, 0.999)
+"""Of the scores on that many rows, those that count as 0 and 1. Extremes would be outliers."""
 TIE_BREAK = 1e-12
+"""Times the priors: too little to change anything but a tie."""
 
 
 def fuse(profile: np.ndarray, priors: np.ndarray) -> np.ndarray:
@@ -54,6 +58,8 @@ class PerceptronKernelClassifier(ScoringClassifier):
     priors_ : each class's share of the training rows.
     """
 
+    _array = SINGLE_PRECISION
+
     def __init__(
         self,
         n_hidden: int = 20,
@@ -71,9 +77,8 @@ class PerceptronKernelClassifier(ScoringClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float32, order="C")
-        check_classification_targets(y)
-        X, y, weights = distinct_rows(X, y, checked_weights(sample_weight, len(y)))
+        X, y = self._fit_input(X, y)
+        X, y, weights = distinct_rows(X, y, sample_weights(sample_weight, len(y)))
         self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("The ensemble needs at least two classes, not one class.")
@@ -96,8 +101,7 @@ class PerceptronKernelClassifier(ScoringClassifier):
 
     def decision_profile(self, X: Any) -> np.ndarray:
         """Scores from 0 to 1, by member, row and class."""
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float32, order="C", reset=False)
+        X = self._rows(X)
         first, inverse, _ = merge_duplicates(X)
         low, high = self.scales_.T[:, :, None, None]
         scaled = (self._scores(X[first]) - low) / np.where(high > low, high - low, 1)

@@ -3,31 +3,37 @@
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.base import ClassifierMixin
 
 from flowsieve.learn.duplicates import merge_duplicates
+from flowsieve.learn.inputs import (
+    SINGLE_PRECISION,
+    DenseEstimator,
+)
 from flowsieve.learn.neighbours import squared_distances
 from flowsieve.runtime.progress import announce
 from flowsieve.runtime.threads import map_blocks
 
 DISTANCES_PER_BLOCK = 4_000_000
-PAIRS_WORTH_A_WORD = 1e9
+ANNOUNCED_PAIRS = 1e9
+"""More take seconds."""
+MIN_EXPONENT = -60
+"""Lower ones give denormal numbers, which are very slow."""
 
 
-class ProbabilisticNetwork(ClassifierMixin, BaseEstimator):
+class ProbabilisticNetwork(ClassifierMixin, DenseEstimator):
     """Gives each class the sum of a Gaussian of width `sigma` around each of its training rows.
 
     Fitting is instant; scoring costs the training rows times the scored rows.
     """
 
+    _array = SINGLE_PRECISION
+
     def __init__(self, sigma: float = 0.2) -> None:
         self.sigma = sigma
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float32, order="C")
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         first, inverse, _ = merge_duplicates(X)
         self.patterns_ = X[first]
@@ -36,10 +42,9 @@ class ProbabilisticNetwork(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=np.float32, order="C", reset=False)
+        X = self._rows(X)
         first, inverse, _ = merge_duplicates(X)
-        if (pairs := len(first) * len(self.patterns_)) > PAIRS_WORTH_A_WORD:
+        if (pairs := len(first) * len(self.patterns_)) > ANNOUNCED_PAIRS:
             announce(f"Comparing {pairs / 1e9:.0f} billion pairs of rows, a few seconds a billion")
 
         def class_sums(start: int, stop: int) -> np.ndarray:
@@ -47,7 +52,7 @@ class ProbabilisticNetwork(ClassifierMixin, BaseEstimator):
             # Measured from the nearest pattern, so that far rows do not underflow to 0 / 0.
             exponents -= exponents.min(axis=1, keepdims=True)
             exponents *= -0.5 / self.sigma**2
-            np.maximum(exponents, -60, out=exponents)  # Denormal numbers are very slow.
+            np.maximum(exponents, MIN_EXPONENT, out=exponents)
             return np.exp(exponents, out=exponents) @ self.counts_
 
         block = max(256, DISTANCES_PER_BLOCK // len(self.patterns_))

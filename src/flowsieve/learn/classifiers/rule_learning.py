@@ -9,6 +9,7 @@ from flowsieve.learn.classifiers.rules import Condition, Rule
 from flowsieve.learn.selection.gain_ratio import count_classes
 
 MAX_CUTS = 255
+"""So that a bin's number fits in a byte."""
 PRIOR_ROWS = 20
 """The m of the m-estimate: how far a small rule's precision is drawn towards its class's share."""
 
@@ -44,7 +45,7 @@ class _Tests:
 
 
 def _cuts(values: np.ndarray) -> np.ndarray:
-    """Between neighbouring values: half spread over the rows, half over the distinct values."""
+    """Between neighbouring values: half at quantiles of the rows, half of the distinct values."""
     distinct, counts = np.unique(values, return_counts=True)
     below, above = distinct[:-1], distinct[1:]
     middles = below / 2 + above / 2

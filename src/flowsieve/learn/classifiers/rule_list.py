@@ -7,17 +7,20 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import ClassifierMixin
 from sklearn.utils import check_scalar
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from flowsieve.learn.classifiers.rule_learning import learn_rules
 from flowsieve.learn.classifiers.rules import Rule, first_match, measured, parse_rules
+from flowsieve.learn.inputs import (
+    DenseEstimator,
+    categorical_mask,
+)
 from flowsieve.learn.selection.gain_ratio import count_classes
 
 
-class RuleClassifier(ClassifierMixin, BaseEstimator):
+class RuleClassifier(ClassifierMixin, DenseEstimator):
     """Short rules, tried in order; the first that covers a row gives its class.
 
     Rules are learned one at a time, the surest first, each on the rows that no earlier one covers.
@@ -30,7 +33,7 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         ``if count > 100 and x3 = 1 then dos`` for each. Names are a frame's columns, or x0, x1...
     max_rules : how many more to learn; 0 runs just your own.
     min_support : the fewest training rows that a learned rule may cover.
-    categorical_features : a mask or the numbers of the columns that hold category codes.
+    categorical_features : a mask, numbers or names of the columns that hold category codes.
 
     Attributes
     ----------
@@ -63,13 +66,10 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         for name, least in (("max_rules", 0), ("max_conditions", 1), ("min_support", 1)):
             check_scalar(getattr(self, name), name, Integral, min_val=least)
-        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         labels = self.classes_.tolist()
-        categorical = np.zeros(X.shape[1], bool)
-        if self.categorical_features is not None:
-            categorical[list(self.categorical_features)] = True
+        categorical = categorical_mask(self)
 
         rules = self._given_rules()
         if (left := first_match(rules, X) == len(rules)).any():
@@ -82,8 +82,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
         rest = counts[-1] if counts[-1].any() else counts.sum(axis=0)
         self.rules_ = measured([*rules, Rule((), labels[rest.argmax()])], X, y)
 
-        # One more row for each rule's own class, and half a row spread over all, so nothing is 0.
-        # A given rule that the training rows contradict still has the last word.
+        # Smoothing: one more row for each rule's own class, and half a row shared among all.
+        # A given rule that the training rows contradict still predicts its own class.
         own = np.array([[label == rule.label for label in labels] for rule in self.rules_])
         votes = np.where(own, counts.max(axis=1, keepdims=True) + 1, counts) + 0.5 / len(labels)
         self.probabilities_ = votes / votes.sum(axis=1, keepdims=True)
@@ -91,9 +91,8 @@ class RuleClassifier(ClassifierMixin, BaseEstimator):
 
     def apply(self, X: Any) -> np.ndarray:
         """The position in `rules_` of the rule that decides each row."""
-        check_is_fitted(self)
-        X = validate_data(self, X, dtype=[np.float64, np.float32], reset=False)
-        return first_match(self.rules_, X)
+        rows = self._rows(X)
+        return first_match(self.rules_, rows)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         matched = self.apply(X)

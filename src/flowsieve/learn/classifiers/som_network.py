@@ -5,18 +5,20 @@ from typing import Any, Self
 import numpy as np
 from joblib import Parallel, delayed
 from sklearn.utils import check_random_state
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
 
 from flowsieve.learn.classifiers.common import ScoringClassifier
 from flowsieve.learn.classifiers.network import NetworkClassifier
 from flowsieve.learn.classifiers.rules import Rule
 from flowsieve.learn.classifiers.unit_rules import unit_rules
 from flowsieve.learn.clustering.som import SelfOrganizingMap
+from flowsieve.learn.inputs import (
+    SINGLE_PRECISION,
+)
 from flowsieve.learn.neighbours import nearest
 from flowsieve.runtime.progress import announce
 
 UNIT_VALIDATION_SHARE = 0.15
+"""More than a whole network holds out, since a unit has few rows."""
 
 
 class SOMNetworkClassifier(ScoringClassifier):
@@ -41,6 +43,8 @@ class SOMNetworkClassifier(ScoringClassifier):
     networks_ : for each unit its network, or None if it is pure or empty.
     """
 
+    _array = SINGLE_PRECISION
+
     def __init__(
         self,
         shape: tuple[int, int] = (10, 10),
@@ -58,8 +62,7 @@ class SOMNetworkClassifier(ScoringClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any) -> Self:
-        X, y = validate_data(self, X, y, dtype=np.float32, order="C")
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         if not 0 <= self.purity <= 1:
             raise ValueError(f"purity must be from 0 to 1, not {self.purity}.")
         self.classes_, codes = np.unique(y, return_inverse=True)
@@ -82,11 +85,11 @@ class SOMNetworkClassifier(ScoringClassifier):
 
     def apply(self, X: Any) -> np.ndarray:
         """The unit that answers each row."""
-        return self._winners(self._rows(X))
+        return self._best_units(self._rows(X))
 
     def outputs(self, X: Any) -> np.ndarray:
         X = self._rows(X)
-        units = self._winners(X)
+        units = self._best_units(X)
         hits = self.counts_.sum(axis=1, keepdims=True)
         scores = (self.counts_ / (hits + 1))[units]
         for unit in np.unique(units):
@@ -100,13 +103,9 @@ class SOMNetworkClassifier(ScoringClassifier):
         """A rule for `RuleClassifier` from each unit where most of these rows are not `normal`."""
         X = self._rows(X)
         no_codes = np.zeros(X.shape[1], bool)
-        return list(unit_rules(X, np.asarray(y), self._winners(X), normal, no_codes).values())
+        return list(unit_rules(X, np.asarray(y), self._best_units(X), normal, no_codes).values())
 
-    def _rows(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float32, order="C", reset=False)
-
-    def _winners(self, X: np.ndarray) -> np.ndarray:
+    def _best_units(self, X: np.ndarray) -> np.ndarray:
         """The nearest unit that won training rows."""
         used = np.flatnonzero(self.map_.hits_)
         return used[nearest(X, self.map_.cluster_centers_[used])[0][:, 0]]

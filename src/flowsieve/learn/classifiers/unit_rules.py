@@ -1,4 +1,4 @@
-"""A short rule for each unit of a map: the few sides of its box that shut other classes out."""
+"""A short rule for each unit of a map: the few sides of its box that exclude other classes."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import numpy as np
 from flowsieve.learn.classifiers.rules import OPERATORS, Condition, Rule, measured
 
 MAX_CONDITIONS = 4
-STRAY_SHARE = 0.01
+TRIMMED_SHARE = 0.01
 """The share of a unit's rows that each condition may leave out."""
 
 
@@ -26,7 +26,7 @@ def unit_rules(
         if (label := labels.tolist()[counts.argmax()]) == normal:
             continue
         sides = _box(X[(units == unit) & (y == label)], categorical)
-        if conditions := _shut_out(X, np.flatnonzero(y != label), sides):
+        if conditions := _excluding(X, np.flatnonzero(y != label), sides):
             [rules[unit]] = measured([Rule(conditions, label)], X, y)
     return dict(
         sorted(rules.items(), key=lambda item: (-(item[1].precision or 0), -item[1].support))
@@ -35,8 +35,8 @@ def unit_rules(
 
 def _box(members: np.ndarray, categorical: np.ndarray) -> list[Condition]:
     """Every condition on one column that nearly all the members meet."""
-    lows = np.quantile(members, STRAY_SHARE, axis=0, method="lower").tolist()
-    highs = np.quantile(members, 1 - STRAY_SHARE, axis=0, method="higher").tolist()
+    lows = np.quantile(members, TRIMMED_SHARE, axis=0, method="lower").tolist()
+    highs = np.quantile(members, 1 - TRIMMED_SHARE, axis=0, method="higher").tolist()
     sides = []
     for column, (low, high) in enumerate(zip(lows, highs, strict=True)):
         if not categorical[column]:
@@ -48,7 +48,7 @@ def _box(members: np.ndarray, categorical: np.ndarray) -> list[Condition]:
     return sides
 
 
-def _shut_out(X: np.ndarray, others: np.ndarray, sides: list[Condition]) -> tuple[Condition, ...]:
+def _excluding(X: np.ndarray, others: np.ndarray, sides: list[Condition]) -> tuple[Condition, ...]:
     """Choose, one at a time, the side that leaves the fewest of the rows `others` inside."""
     chosen: list[Condition] = []
     while len(others) and sides and len(chosen) < MAX_CONDITIONS:
@@ -62,7 +62,7 @@ def _shut_out(X: np.ndarray, others: np.ndarray, sides: list[Condition]) -> tupl
 
 
 def _widened(side: Condition, outside: np.ndarray) -> Condition:
-    """Move a bound halfway to the nearest value that it shuts out."""
+    """Move a bound halfway to the nearest value that it excludes."""
     if side.operator == "<=":
         return Condition(side.column, "<=", _between(side.value, outside.min()))
     if side.operator == ">=":

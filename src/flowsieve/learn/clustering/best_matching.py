@@ -1,4 +1,4 @@
-"""The costly half of a map's epoch: which unit wins each row, and the sum of each unit's rows."""
+"""The costly half of a map's epoch: each row's best-matching unit, and each unit's sum of rows."""
 
 import numpy as np
 
@@ -20,38 +20,38 @@ RUN = 64 // LANES
 """Tiles that share their offsets."""
 
 
-class Contest:
+class BestMatchingUnits:
     """`hits` is the weight of each unit's rows, and `sums` their weighted sum."""
 
     def __init__(self, rows: np.ndarray, weights: np.ndarray, centres: np.ndarray) -> None:
         self.rows, self.weights, self.tiles = rows, weights, to_tiles(rows)
         self.shared = shared_values(self.tiles, RUN)
-        self.winners, self.sums = np.full(len(rows), -1), np.zeros(centres.shape)
-        self.rerun(centres)
+        self.units, self.sums = np.full(len(rows), -1), np.zeros(centres.shape)
+        self.update(centres)
 
-    def rerun(self, centres: np.ndarray) -> bool:
+    def update(self, centres: np.ndarray) -> bool:
         """Whether any row changed its unit. Only those rows touch the sums."""
         (units, width), centre_tiles = centres.shape, to_tiles(centres)
-        before = self.winners.copy()
+        before = self.units.copy()
 
-        def compete(start: int, stop: int) -> np.ndarray:
+        def match(start: int, stop: int) -> np.ndarray:
             part, first = slice(start, stop), start // LANES
             tiles, shared = self.tiles[first : -(-stop // LANES)], self.shared[first // RUN :]
-            offsets, won = np.empty(units + LANES, np.float32), np.empty(BLOCK, np.float32)
+            offsets, found = np.empty(units + LANES, np.float32), np.empty(BLOCK, np.float32)
             scratch = (every_column(width), offsets, distance_buffer(units))
-            _find_winners(tiles, shared, centres, centre_tiles, *scratch, won)
-            self.winners[part], change = won[: stop - start], np.zeros(centres.shape)
-            _move(self.rows[part], self.weights[part], before[part], self.winners[part], change)
+            _find_best(tiles, shared, centres, centre_tiles, *scratch, found)
+            self.units[part], change = found[: stop - start], np.zeros(centres.shape)
+            _move(self.rows[part], self.weights[part], before[part], self.units[part], change)
             return change
 
-        self.sums += sum(map_blocks(compete, len(self.rows), BLOCK))
-        self.hits = np.bincount(self.winners, self.weights, units)
+        self.sums += sum(map_blocks(match, len(self.rows), BLOCK))
+        self.hits = np.bincount(self.units, self.weights, units)
         self.sums[self.hits == 0] = 0
-        return not np.array_equal(before, self.winners)
+        return not np.array_equal(before, self.units)
 
 
 @kernel
-def _find_winners(
+def _find_best(
     tiles: np.ndarray,
     shared: np.ndarray,
     centres: np.ndarray,
@@ -59,18 +59,18 @@ def _find_winners(
     room: np.ndarray,
     offsets: np.ndarray,
     distances: np.ndarray,
-    winners: np.ndarray,
+    best_units: np.ndarray,
 ) -> None:
     columns = room
     for tile in range(len(tiles)):
         if tile % RUN == 0:
             columns = measure_shared(shared[tile // RUN], centre_tiles, offsets, room)
         measure(tiles, tile, centres, 0, len(centres), columns, None, distances)
-        least, winner = repeat(np.inf, tiles, TILE_BYTES), repeat(0, tiles, TILE_BYTES)
+        least, best = repeat(np.inf, tiles, TILE_BYTES), repeat(0, tiles, TILE_BYTES)
         for unit in range(len(centres)):
             distance = load(distances, unit * LANES, TILE_BYTES) + offsets[unit]
-            least, winner = minimum(distance, least), where(least > distance, unit, winner)
-        store(winners, tile * LANES, winner)
+            least, best = minimum(distance, least), where(least > distance, unit, best)
+        store(best_units, tile * LANES, best)
 
 
 @kernel

@@ -28,8 +28,10 @@ from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.simd import all_lanes, load, repeat, store, where
 from flowsieve.runtime.threads import map_blocks
 
-NEAR_SHARE, NEAR_ROWS, CUTOFF_SAMPLE = 0.02, 5, 1000
-FIRST_LOOK = 16
+NEAR_SHARE, NEAR_ROWS = 0.02, 5
+"""Within the default cutoff: the paper's share of the pairs, or this many rows if that is more."""
+CUTOFF_SAMPLE = 1000
+FIRST_NEIGHBOURS = 16
 """Most rows have a denser one among this many neighbours."""
 WIDE_BYTES = 2 * TILE_BYTES
 """A float64 for each lane."""
@@ -78,34 +80,36 @@ class DensityPeaks(ClusterMixin, CentreModel):
         rows, weights, inverse = self._distinct_rows(X, sample_weight)
         announce_pairs("Density peaks", len(rows), len(rows), rows.shape[1])
         counted = int(np.count_nonzero(weights))
-        self.cutoff_ = self.cutoff or _usual_cutoff(rows[: counted : 1 + counted // CUTOFF_SAMPLE])
+        self.cutoff_ = self.cutoff or _default_cutoff(
+            rows[: counted : 1 + counted // CUTOFF_SAMPLE]
+        )
         density = _densities(rows, weights, self.cutoff_)
 
-        # Densest first. Rows of no weight come last, so that they lead no one.
+        # Densest first. Rows of no weight come last, so that they are no row's parent.
         order = np.lexsort((*rows.T[::-1], -density, weights == 0))
         rows, density, places = rows[order], density[order], np.argsort(order)[inverse]
-        leaders, delta = _nearest_earlier(rows, counted)
+        parents, delta = _nearest_earlier(rows, counted)
         peaks = self._peaks((density * delta)[:counted])
-        leaders[peaks] = peaks
-        while not np.array_equal(leaders, above := leaders[leaders]):
-            leaders = above
+        parents[peaks] = peaks
+        while not np.array_equal(parents, above := parents[parents]):
+            parents = above
         labels = np.zeros(len(rows), np.int64)
         labels[peaks] = np.arange(len(peaks))
-        labels = labels[leaders]
+        labels = labels[parents]
 
         self.density_, self.delta_, self.labels_ = density[places], delta[places], labels[places]
         self.points_, self.point_labels_ = rows[:counted], labels[:counted]
         self.cluster_centers_ = rows[peaks]
         return self
 
-    def _peaks(self, heights: np.ndarray) -> np.ndarray:
+    def _peaks(self, gammas: np.ndarray) -> np.ndarray:
         """No row's delta exceeds the densest row's, so that one is always the first peak."""
-        ranked = np.argsort(-heights, kind="stable")
-        if self.n_clusters is not None or len(heights) < 3:
-            return ranked[: self.n_clusters or len(heights)]
-        # The first height is large by convention, so the fall after it says nothing.
-        tallest = heights[ranked[1 : max(2, math.isqrt(len(heights))) + 1]]
-        falls = tallest[1:] / np.maximum(tallest[:-1], np.finfo(float).tiny)
+        ranked = np.argsort(-gammas, kind="stable")
+        if self.n_clusters is not None or len(gammas) < 3:
+            return ranked[: self.n_clusters or len(gammas)]
+        # The first density × delta is large by convention, so the fall after it says nothing.
+        largest = gammas[ranked[1 : max(2, math.isqrt(len(gammas))) + 1]]
+        falls = largest[1:] / np.maximum(largest[:-1], np.finfo(float).tiny)
         return ranked[: 2 + falls.argmin()]
 
     def predict(self, X: Any) -> np.ndarray:
@@ -119,7 +123,7 @@ class DensityPeaks(ClusterMixin, CentreModel):
         return np.sqrt(distances, out=distances)
 
 
-def _usual_cutoff(sample: np.ndarray) -> float:
+def _default_cutoff(sample: np.ndarray) -> float:
     if len(sample) == 1:
         return 1.0
     pairs = squared_distances(sample, sample)[np.triu_indices(len(sample), 1)]
@@ -133,10 +137,10 @@ def _densities(rows: np.ndarray, weights: np.ndarray, cutoff: float) -> np.ndarr
     def fill(start: int, stop: int) -> None:
         tiles = to_tiles(tree.points[start:stop])
         sums, stack = np.zeros(len(tiles) * LANES), np.empty(MAX_DEPTH + 2, np.int64)
-        scene = (tree.points, point_weights, tree.nodes, tree.boxes)
+        points = (tree.points, point_weights, tree.nodes, tree.boxes)
         shared, room = np.empty(rows.shape[1], np.float32), every_column(rows.shape[1])
         scratch = (stack, distance_buffer(STRETCH), shared, room)
-        _weigh_near(tiles, *scene, float(cutoff) ** 2, *scratch, sums)
+        _weigh_near(tiles, *points, float(cutoff) ** 2, *scratch, sums)
         density[tree.ids[start:stop]] = sums[: stop - start]
 
     map_blocks(fill, len(rows), block_rows(rows))
@@ -184,18 +188,18 @@ def _weigh_near(
 
 def _nearest_earlier(rows: np.ndarray, counted: int) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the nearest one before it among the first `counted`, and the distance."""
-    near, distances = nearest(rows, rows[:counted], min(FIRST_LOOK, counted))
+    near, distances = nearest(rows, rows[:counted], min(FIRST_NEIGHBOURS, counted))
     numbers = np.arange(len(rows))
     rank = (near < numbers[:, None]).argmax(axis=1)
-    leaders, squares = near[numbers, rank], distances[numbers, rank]
-    summits = np.flatnonzero(leaders >= numbers)[1:]
+    parents, squares = near[numbers, rank], distances[numbers, rank]
+    local_maxima = np.flatnonzero(parents >= numbers)[1:]
 
-    def look_further(start: int, stop: int) -> None:
-        some = summits[start:stop]
+    def search_all(start: int, stop: int) -> None:
+        some = local_maxima[start:stop]
         table = squared_distances(rows[: some[-1]], rows[some])
         table[some[0] :][numbers[some[0] : some[-1], None] >= some] = np.inf
-        leaders[some], squares[some] = table.argmin(axis=0), table.min(axis=0)
+        parents[some], squares[some] = table.argmin(axis=0), table.min(axis=0)
 
-    map_blocks(look_further, len(summits), LANES)
+    map_blocks(search_all, len(local_maxima), LANES)
     squares[0] = squared_distances(rows[:counted], rows[:1]).max()
-    return leaders, np.sqrt(squares)
+    return parents, np.sqrt(squares)

@@ -12,6 +12,7 @@ from flowsieve.learn.clustering.memberships import WeightedRows, memberships
 from flowsieve.learn.neighbours import nearest, squared_distances
 
 SEEDING_ROWS = 2000
+"""Enough to hold a row of any cluster that would draw a centre."""
 
 
 class FuzzyCMeans(ClusterMixin, CentreModel):
@@ -26,7 +27,7 @@ class FuzzyCMeans(ClusterMixin, CentreModel):
     ----------
     n_clusters : the number of centres. With fewer distinct rows than this, some coincide.
     max_iter : the most steps to take.
-    tol : stop once no centre moves by more than this share of the rows' spread about their mean.
+    tol : stop once no centre moves by more than this share of the rows' RMS distance from the mean.
     m : the fuzziness, above 1. Near 1 this is k-means.
     init : starting centres, a row per cluster. By default k-means++ draws them.
     random_state : seeds that draw.
@@ -69,15 +70,15 @@ class FuzzyCMeans(ClusterMixin, CentreModel):
         rows, weights, inverse = self._distinct_rows(X, sample_weight)
         random = check_random_state(self.random_state)
         if self.init is None:
-            centres = _scattered(rows, weights, self.n_clusters, random)
+            centres = _kmeans_plus_plus(rows, weights, self.n_clusters, random)
         else:
             centres = starting_centres(self.init, (self.n_clusters, rows.shape[1]))
 
         counted = WeightedRows(rows[: np.count_nonzero(weights)], weights[weights > 0])
         mean = counted.next_centres(centres[:1], self.m)
-        spread = np.sqrt(np.average(squared_distances(rows, mean)[:, 0], weights=weights))
+        radius = np.sqrt(np.average(squared_distances(rows, mean)[:, 0], weights=weights))
         self.n_iter_, shift = 0, np.inf
-        while self.n_iter_ < self.max_iter and shift >= self.tol * (spread or 1):
+        while self.n_iter_ < self.max_iter and shift >= self.tol * (radius or 1):
             before, centres = centres, counted.next_centres(centres, self.m)
             shift = np.linalg.norm(centres - before, axis=1).max()
             self.n_iter_ += 1
@@ -93,8 +94,14 @@ class FuzzyCMeans(ClusterMixin, CentreModel):
         """Each row's membership of each cluster. A row's memberships sum to 1."""
         return memberships(self._rows(X), self.cluster_centers_, self.m)
 
+    def score(self, X: Any, y: Any = None) -> float:
+        """Minus the objective Σ uᵐ · d² on these rows, as in `KMeans`. More clusters raise it."""
+        rows, centres = self._rows(X), self.cluster_centers_
+        terms = memberships(rows, centres, self.m) ** self.m * squared_distances(rows, centres)
+        return -float(terms.sum(dtype=np.float64))
 
-def _scattered(
+
+def _kmeans_plus_plus(
     rows: np.ndarray, weights: np.ndarray, count: int, random: np.random.RandomState
 ) -> np.ndarray:
     """k-means++ on a sample: rows are drawn in proportion to their d² from the centres so far."""

@@ -68,7 +68,7 @@ class WeightedRows:
         (count, width), centre_tiles = centres.shape, to_tiles(centres)
 
         def block_sums(start: int, stop: int) -> np.ndarray:
-            pulls = aligned_zeros(RUN * count * LANES, np.float32).reshape(RUN, count, LANES)
+            powers = aligned_zeros(RUN * count * LANES, np.float32).reshape(RUN, count, LANES)
             scratch = (
                 every_column(width),
                 np.empty(count + LANES, np.float32),
@@ -76,7 +76,7 @@ class WeightedRows:
             )
             sums = np.zeros((count + STEP, width + 1))
             rows = (self.tiles, self.weights, self.shared, start, stop)
-            _pull(*rows, centres, centre_tiles, float(m), *scratch, pulls, sums)
+            _pull(*rows, centres, centre_tiles, float(m), *scratch, powers, sums)
             return sums[:count]
 
         block = max(2, BLOCK_PAIRS // (count * RUN * LANES))
@@ -97,7 +97,7 @@ def _pull(
     room: np.ndarray,
     offsets: np.ndarray,
     distances: np.ndarray,
-    pulls: np.ndarray,
+    powers: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """sums[centre] += Σ weight · uᵐ · (row, 1) over the rows of some runs."""
@@ -105,9 +105,9 @@ def _pull(
         some, constants = tiles[run * RUN : (run + 1) * RUN], shared[run]
         columns = measure_shared(constants, centre_tiles, offsets, room)
         own_weights = weights[run * RUN * LANES :]
-        _powers(some, own_weights, centres, columns, offsets, m, m, distances, pulls)
-        _add_varying(some, columns, pulls, sums)
-        _add_shared(constants, pulls[: len(some)], sums)
+        _powers(some, own_weights, centres, columns, offsets, m, m, distances, powers)
+        _add_varying(some, columns, powers, sums)
+        _add_shared(constants, powers[: len(some)], sums)
 
 
 @kernel
@@ -147,20 +147,20 @@ def _powers(
 
 @kernel
 def _add_varying(
-    tiles: np.ndarray, columns: np.ndarray, pulls: np.ndarray, sums: np.ndarray
+    tiles: np.ndarray, columns: np.ndarray, powers: np.ndarray, sums: np.ndarray
 ) -> None:
     """Centres go four at a time, so `sums` has spare rows."""
-    width, count = tiles.shape[1], pulls.shape[1]
+    width, count = tiles.shape[1], powers.shape[1]
     for p in range(0, count, STEP):
         q, r, s = min(p + 1, count - 1), min(p + 2, count - 1), min(p + 3, count - 1)
         for column in columns:
             a = b = c = d = repeat(0, tiles, TILE_BYTES)
             for tile in range(len(tiles)):
                 x = load(tiles, (tile * width + column) * LANES, TILE_BYTES)
-                a = fma(x, load(pulls, (tile * count + p) * LANES, TILE_BYTES), a)
-                b = fma(x, load(pulls, (tile * count + q) * LANES, TILE_BYTES), b)
-                c = fma(x, load(pulls, (tile * count + r) * LANES, TILE_BYTES), c)
-                d = fma(x, load(pulls, (tile * count + s) * LANES, TILE_BYTES), d)
+                a = fma(x, load(powers, (tile * count + p) * LANES, TILE_BYTES), a)
+                b = fma(x, load(powers, (tile * count + q) * LANES, TILE_BYTES), b)
+                c = fma(x, load(powers, (tile * count + r) * LANES, TILE_BYTES), c)
+                d = fma(x, load(powers, (tile * count + s) * LANES, TILE_BYTES), d)
             sums[p, column] += lane_sum(a)
             sums[p + 1, column] += lane_sum(b)
             sums[p + 2, column] += lane_sum(c)
@@ -168,12 +168,12 @@ def _add_varying(
 
 
 @kernel
-def _add_shared(constants: np.ndarray, pulls: np.ndarray, sums: np.ndarray) -> None:
-    count = pulls.shape[1]
+def _add_shared(constants: np.ndarray, powers: np.ndarray, sums: np.ndarray) -> None:
+    count = powers.shape[1]
     for centre in range(count):
-        lanes = repeat(0, pulls, TILE_BYTES)
-        for tile in range(len(pulls)):
-            lanes = lanes + load(pulls, (tile * count + centre) * LANES, TILE_BYTES)
+        lanes = repeat(0, powers, TILE_BYTES)
+        for tile in range(len(powers)):
+            lanes = lanes + load(powers, (tile * count + centre) * LANES, TILE_BYTES)
         total = np.float64(lane_sum(lanes))
         sums[centre, len(constants)] += total
         for column in range(len(constants)):

@@ -9,10 +9,11 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from flowsieve.learn.clustering.base import CentreModel, draw, starting_centres
-from flowsieve.learn.clustering.best_matching import Contest
+from flowsieve.learn.clustering.best_matching import BestMatchingUnits
 from flowsieve.learn.neighbours import nearest, squared_distances
 
 PLANE_ROWS, PLANE_STEPS = 500, 8
+"""Sampled rows and power iterations for the principal plane, which need only be roughly right."""
 
 
 class SelfOrganizingMap(CentreModel):
@@ -75,25 +76,27 @@ class SelfOrganizingMap(CentreModel):
             )
         else:
             centres = starting_centres(self.init, (len(positions), rows.shape[1]))
-        reach, step = (
+        within, step = (
             [sparse.eye_array(len(positions), dtype=bool, format="csr")],
             _links(positions),
         )
-        while len(reach) <= radii[0]:
-            reach.append(reach[-1] + reach[-1] @ step)
+        while len(within) <= radii[0]:
+            within.append(within[-1] + within[-1] @ step)
 
-        contest = Contest(rows[: np.count_nonzero(weights)], weights[weights > 0], centres)
+        matches = BestMatchingUnits(
+            rows[: np.count_nonzero(weights)], weights[weights > 0], centres
+        )
         self.n_iter_, settled_radius = 0, None
         for radius in radii:
             if radius == settled_radius:
                 continue
-            hits, sums = reach[radius] @ contest.hits, reach[radius] @ contest.sums
+            hits, sums = within[radius] @ matches.hits, within[radius] @ matches.sums
             np.divide(sums, hits[:, None], out=centres, where=hits[:, None] > 0)
-            settled_radius = None if contest.rerun(centres) else radius
+            settled_radius = None if matches.update(centres) else radius
             self.n_iter_ += 1
         self.cluster_centers_, self.unit_positions_ = centres, positions
-        winners = nearest(rows, centres)[0][:, 0]
-        self.labels_, self.hits_ = winners[inverse], np.bincount(winners, weights, len(centres))
+        units = nearest(rows, centres)[0][:, 0]
+        self.labels_, self.hits_ = units[inverse], np.bincount(units, weights, len(centres))
         return self
 
     def _radii(self) -> np.ndarray:
@@ -110,7 +113,7 @@ class SelfOrganizingMap(CentreModel):
         return self.fit(X, sample_weight=sample_weight).labels_
 
     def predict(self, X: Any) -> np.ndarray:
-        """Each row's winning unit: the nearest, or the first of the equally near."""
+        """Each row's best-matching unit: the nearest, or the first of the equally near."""
         return nearest(self._rows(X), self.cluster_centers_)[0][:, 0]
 
     def transform(self, X: Any) -> np.ndarray:
@@ -154,7 +157,7 @@ def _links(positions: np.ndarray) -> Any:
 def _on_principal_plane(
     sample: np.ndarray, positions: np.ndarray, random: np.random.RandomState
 ) -> np.ndarray:
-    """The grid laid along the two main axes, with the same spread as the rows have there."""
+    """The grid laid along the two main axes, with the rows' standard deviations along them."""
     centre = sample.mean(axis=0, dtype=np.float64)
     rest, centres = sample - centre, np.tile(centre, (len(positions), 1))
     for side in sorted(positions.T, key=np.std, reverse=True):

@@ -1,7 +1,7 @@
 """Rows laid side by side in vector lanes, and the one kernel that measures them against points.
 
 A distance is a sum of one term per column, taken in column order in float32. A row's distances
-therefore never depend on its lane or its companions, and nothing cancels near zero.
+therefore never depend on its lane or the other lanes, and nothing cancels near zero.
 
 `cap` chooses the term. None gives (x − z)², the squared Euclidean distance. A number gives
 min(|x − z|, cap): with a cap of 1, that is Relief's difference both for numbers scaled to 0..1 and

@@ -8,11 +8,12 @@ from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.threads import map_threads
 
 LEAF = 96
+"""The most points in a leaf. Measuring fewer costs less than testing their boxes."""
 MAX_DEPTH = 64
 SAMPLE = 32
 """A split is chosen from about this many of a node's points."""
 GROUP = 2**15
-"""Rows arranged at once: enough to have close companions, and few enough to stay in the cache."""
+"""Rows arranged at once: enough to have close neighbours, and few enough to stay in the cache."""
 START, STOP, CHILD = range(3)
 
 
@@ -50,8 +51,8 @@ def close_together(rows: np.ndarray, ids: np.ndarray, among: int = 0) -> np.ndar
 def _arrange(rows: np.ndarray, ids: np.ndarray, cap: float | None) -> tuple[np.ndarray, np.ndarray]:
     ids = ids.copy()
     nodes, depths = np.zeros((2 * len(ids) + 1, 3), np.int64), np.zeros(2 * len(ids) + 1, np.int8)
-    spreads = np.empty(rows.shape[1], np.float32)
-    count = _split(rows, ids, np.float32(cap or np.inf), nodes, depths, spreads)
+    variances = np.empty(rows.shape[1], np.float32)
+    count = _split(rows, ids, np.float32(cap or np.inf), nodes, depths, variances)
     return ids, nodes[:count].copy()
 
 
@@ -62,14 +63,14 @@ def _split(
     cap: np.float32,
     nodes: np.ndarray,
     depths: np.ndarray,
-    spreads: np.ndarray,
+    variances: np.ndarray,
 ) -> int:
     """Cut each node in two until the leaves are small. Returns the number of nodes."""
     nodes[0, STOP], node, count = len(ids), 0, 1
     while node < count:
         start, stop = nodes[node, START], nodes[node, STOP]
-        if stop - start > LEAF and depths[node] < MAX_DEPTH and len(spreads):
-            column, cut = _choose_cut(rows, ids, start, stop, cap, spreads)
+        if stop - start > LEAF and depths[node] < MAX_DEPTH and len(variances):
+            column, cut = _choose_cut(rows, ids, start, stop, cap, variances)
             middle = start
             for at in range(start, stop):
                 row = ids[at]
@@ -87,21 +88,21 @@ def _split(
 
 @kernel
 def _choose_cut(
-    rows: np.ndarray, ids: np.ndarray, start: int, stop: int, cap: np.float32, spreads: np.ndarray
+    rows: np.ndarray, ids: np.ndarray, start: int, stop: int, cap: np.float32, variances: np.ndarray
 ) -> tuple[int, float]:
     """The column in which sampled pairs of rows differ most, and its mean in the sample."""
     half = (stop - start) // 2
     stride = 1 + 2 * half // SAMPLE
-    for column in range(len(spreads)):
-        spreads[column] = 0
+    for column in range(len(variances)):
+        variances[column] = 0
     for at in range(start, start + half, stride):
         one, other = ids[at], ids[at + half]
-        for column in range(len(spreads)):
+        for column in range(len(variances)):
             gap = min(abs(rows[one, column] - rows[other, column]), cap)
-            spreads[column] += gap * gap
+            variances[column] += gap * gap
     widest = 0
-    for column in range(len(spreads)):
-        if spreads[column] > spreads[widest]:
+    for column in range(len(variances)):
+        if variances[column] > variances[widest]:
             widest = column
     total, count = 0.0, 0
     for at in range(start, start + half, stride):

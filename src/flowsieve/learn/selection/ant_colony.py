@@ -9,6 +9,7 @@ from flowsieve.learn.selection.wrapper import Bench, WrapperSelector
 from flowsieve.runtime.progress import announce
 
 ELITE_SHARE = 0.2
+"""Of the ants, those that deposit: few enough to select, and enough to average out luck."""
 
 
 class AntColonySelector(WrapperSelector):

@@ -5,8 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from flowsieve.learn.inputs import (
+    with_medians,
+)
 from flowsieve.learn.selection.relief import ReliefF
-from flowsieve.learn.selection.wrapper import Bench, Trial, WrapperSelector
+from flowsieve.learn.selection.wrapper import Bench, Trial, WrapperSelector, accepts_nan
 from flowsieve.runtime.progress import announce
 
 CHOICES = ("near-best", "fastest", "best")
@@ -22,8 +25,8 @@ class RankedElimination(WrapperSelector):
 
     Parameters
     ----------
-    ranker : a score per feature, or an estimator that gives `feature_importances_`; `ReliefF` by
-        default. It sees only the fitting rows, with each one-hot group as one column of codes.
+    ranker : a score per feature, or an estimator that gives `feature_importances_` or `coef_`;
+        `ReliefF` by default. It sees only the fitting rows, a one-hot group as a column of codes.
     choice : "near-best" is the smallest subset within one standard error of the best validation
         accuracy; "fastest" the smallest within one of that of all features; "best" the smallest
         with the best accuracy.
@@ -85,7 +88,12 @@ class RankedElimination(WrapperSelector):
             categorical = np.bincount(bench.groups) > 1
             if categorical.any() and "categorical_features" in ranker.get_params():
                 ranker.set_params(categorical_features=categorical)
-            ranker = ranker.fit(_as_codes(bench), bench.y_fit).feature_importances_
+            codes = _as_codes(bench)
+            ranker.fit(codes if accepts_nan(ranker) else with_medians(codes), bench.y_fit)
+            if hasattr(ranker, "coef_"):
+                ranker = np.abs(np.atleast_2d(ranker.coef_)).sum(axis=0)
+            else:
+                ranker = ranker.feature_importances_
         scores = np.array(ranker, np.float64)
         if scores.shape != (bench.n_features,):
             raise ValueError(f"ranker must give a score to each of {bench.n_features} features.")

@@ -5,14 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.utils import check_random_state, check_scalar
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
 from flowsieve.learn.distance.cost import announce_pairs
 from flowsieve.learn.distance.search import search
 from flowsieve.learn.distance.tiles import LANES, TILE_BYTES, to_tiles
 from flowsieve.learn.distance.tree import grow_tree
 from flowsieve.learn.duplicates import merge_duplicates
+from flowsieve.learn.inputs import (
+    categorical_mask,
+    with_medians,
+)
 from flowsieve.learn.selection.base import Selector
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.simd import absolute, accumulate, fma, load, minimum, repeat, widened
@@ -39,12 +41,13 @@ class ReliefF(Selector):
 
     Distances are summed in float32, in column order. Of equally near rows the earlier is taken,
     with all copies of a row standing where the first does. A row's copies are its nearest hits.
+    NaN counts as the column's median, or in a category as a value of its own.
 
     Parameters
     ----------
     n_neighbors : how many near rows to take from each class; all, from a class that has fewer.
     n_features_to_select : how many features `transform` keeps; by default the better half.
-    categorical_features : a mask or the numbers of the columns that hold category codes.
+    categorical_features : a mask, numbers or names of the columns that hold category codes.
     max_samples : score only this many rows, drawn at random. Neighbours still come from all rows.
     random_state : seeds that draw.
 
@@ -79,14 +82,11 @@ class ReliefF(Selector):
         for name in ("n_features_to_select", "max_samples"):
             if getattr(self, name) is not None:
                 check_scalar(getattr(self, name), name, Integral, min_val=1)
-        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32], order="C")
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         classes = np.unique(y, return_inverse=True)[1]
         if classes.max() == 0:
             raise ValueError("Features cannot be ranked from one class.")
-        categorical = np.zeros(X.shape[1], bool)
-        if self.categorical_features is not None:
-            categorical[list(self.categorical_features)] = True
+        categorical = categorical_mask(self)
         scored = np.ones(len(X))
         if self.max_samples is not None:
             scored[
@@ -102,6 +102,7 @@ class ReliefF(Selector):
 
 def _scaled(X: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     """Numbers from 0 to 1, and categories as 0, 1, 2 and so on."""
+    given, X = X, with_medians(X)
     low = X.min(axis=0).astype(np.float64)
     span = X.max(axis=0) - low
     span[span == 0] = 1
@@ -113,7 +114,7 @@ def _scaled(X: np.ndarray, categorical: np.ndarray) -> np.ndarray:
 
     map_blocks(scale, len(X), 4 * BLOCK)
     for column in np.flatnonzero(categorical):
-        rows[:, column] = np.unique(X[:, column], return_inverse=True)[1]
+        rows[:, column] = np.unique(given[:, column], return_inverse=True)[1]
     return rows
 
 

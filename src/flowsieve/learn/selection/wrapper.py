@@ -8,10 +8,12 @@ from typing import Any, Self
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.base import MetaEstimatorMixin, clone
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
+from sklearn.utils import get_tags
 
 from flowsieve.learn.holdout import random_split
+from flowsieve.learn.inputs import (
+    with_medians,
+)
 from flowsieve.learn.selection.base import Selector
 from flowsieve.learn.svm.classifier import HybridSVC
 from flowsieve.runtime.threads import map_threads
@@ -137,6 +139,8 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
     n_jobs : joblib workers. Without any, here or from ``joblib.parallel_config``, fits share
         flowsieve's threads.
 
+    NaN reaches a classifier that takes it; any other gets the median of the fitting rows.
+
     After `fit`, `feature_importances_` has a score per feature, `selected_` the numbers of the
     features kept, and `support_` a flag per column.
     """
@@ -149,8 +153,7 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
 
     def fit(self, X: Any, y: Any, split: Split | None = None) -> Self:
         """`split` is the rows to fit on and those to validate on; by default 70/30 by class."""
-        X, y = validate_data(self, X, y, dtype=[np.float64, np.float32])
-        check_classification_targets(y)
+        X, y = self._fit_input(X, y)
         if len(np.unique(y)) < 2:
             raise ValueError("Features cannot be selected from one class.")
         groups = np.arange(X.shape[1]) if self.groups is None else np.asarray(self.groups)
@@ -159,6 +162,8 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
         estimator = HybridSVC() if self.estimator is None else self.estimator
         split = split or random_split(y, VALIDATION_SHARE, self.random_state)
         split = usable_split(y, split)
+        if not accepts_nan(estimator):
+            X = with_medians(X, split[0])
         self.selected_ = np.sort(self._search(Bench(estimator, X, y, groups, split, self.n_jobs)))
         self.support_ = np.isin(groups, self.selected_)
         return self
@@ -166,6 +171,10 @@ class WrapperSelector(MetaEstimatorMixin, Selector):
     def _search(self, bench: Bench) -> np.ndarray:
         """Set `feature_importances_`, and return the numbers of the features to keep."""
         raise NotImplementedError
+
+
+def accepts_nan(estimator: Any) -> bool:
+    return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
 
 
 def usable_split(y: np.ndarray, split: Split) -> Split:

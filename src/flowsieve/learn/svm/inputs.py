@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.utils import assert_all_finite, check_array
+from sklearn.utils import assert_all_finite
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
@@ -30,22 +30,6 @@ def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(classes) < 2:
         raise ValueError("An SVM needs at least two classes, and y holds only one class.")
     return classes, np.searchsorted(classes, y)
-
-
-def sample_weights(sample_weight: Any, rows: int) -> np.ndarray:
-    repeats = np.asarray(1.0 if sample_weight is None else sample_weight)
-    repeats = check_array(
-        repeats if repeats.ndim else np.full(rows, repeats),
-        dtype=np.float64,
-        ensure_2d=False,
-        ensure_non_negative=True,
-        input_name="sample_weight",
-    )
-    if repeats.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {repeats.shape}, not {(rows,)}.")
-    if not repeats.any():
-        raise ValueError("Every sample weight is zero.")
-    return repeats
 
 
 def class_weights(

@@ -7,9 +7,12 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import validate_data
 
 from flowsieve.learn.duplicates import merge_duplicates
+from flowsieve.learn.inputs import (
+    sample_weights,
+)
 from flowsieve.learn.svm.base import MATRIX, HybridSVM
 from flowsieve.learn.svm.decomposition import MIN_WORKING_SET, SAMPLE, Decomposition
-from flowsieve.learn.svm.inputs import as_matrix, sample_weights
+from flowsieve.learn.svm.inputs import as_matrix
 from flowsieve.learn.svm.pairs import Fitted, share_among_copies
 from flowsieve.learn.svm.precisions import Precisions
 from flowsieve.learn.svm.solver import solve
