@@ -9,10 +9,15 @@ import pytest
 
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.live.logs import LiveLogs
+from flowsieve.readers.live.records import RecordReader
 from flowsieve.readers.live.traffic import TrafficReader
 from flowsieve.views.messages import word
 from tests import captures
 
+ARGUS = (
+    "StartTime,Dur,Proto,SrcAddr,Sport,Dir,DstAddr,Dport,State,TotPkts,TotBytes,SrcBytes\n"
+    "2023/11/14 22:13:20.0,1,udp,10.0.0.1,40000,<->,10.0.0.2,53,CON,3,210,140\n"
+)
 DNS_HEADER = (
     b"#separator \\x09\n#path\tdns\n#fields\tts\tuid\tid.orig_h\tid.orig_p\tid.resp_h\tid.resp_p"
     b"\tproto\tquery\tqtype_name\trcode_name\n"
@@ -123,6 +128,25 @@ def test_the_state_and_the_output_may_lie_among_the_logs(site, flowsieve, logs):
     options = "--state", logs / "state", "--format", "csv", "--all", "-o", logs / "out.csv"
     assert [flowsieve("detect", site.model, logs, *options).status for _ in range(2)] == [0, 0]
     assert len((logs / "out.csv").read_text().splitlines()) == 51
+
+
+@pytest.mark.parametrize("as_folder", [False, True])
+def test_rows_that_a_followed_log_s_parser_holds_back_are_not_lost(logs, as_folder):
+    (log := logs / "a.binetflow").write_text(ARGUS)
+    place, reader = [str(logs if as_folder else log)], RecordReader(ReadOptions())
+    first = LiveLogs(place, reader, follow=True)
+    assert sum(map(len, first.poll())) == 0
+    later = LiveLogs(place, reader, first.positions())
+    assert sum(map(len, later.poll())) == sum(map(len, first.flush())) == 1
+    assert sum(map(len, LiveLogs(place, reader, later.positions()).poll())) == 0
+
+
+def test_a_followed_folder_gives_up_the_held_rows_of_a_file_that_has_ended(logs, monkeypatch):
+    (logs / "a.binetflow").write_text(ARGUS)
+    live = LiveLogs([str(logs)], RecordReader(ReadOptions()), follow=True)
+    assert sum(map(len, live.poll())) == 0
+    monkeypatch.setattr("flowsieve.readers.live.folder.ENDED_SECONDS", -1)
+    assert [sum(map(len, live.poll())) for _ in range(2)] == [1, 0]
 
 
 def look_ups(start, stop):

@@ -113,7 +113,9 @@ def test_a_log_and_then_a_capture_with_a_cold_kernel_cache(site, inputs, process
     assert any(tmp_path.rglob("*.kernel"))
 
 
-@pytest.mark.parametrize("name", ["eve.json", "aws.log", "a.pcap", "logs.zip", "conn.parquet"])
+@pytest.mark.parametrize(
+    "name", ["eve.json", "flows.binetflow", "aws.log", "a.pcap", "logs.zip", "conn.parquet"]
+)
 def test_a_state_has_each_kind_of_input_read_once(site, inputs, flowsieve, tmp_path, name):
     command = "detect", site.model, inputs / name, *PER_RECORD
     first, second = (flowsieve(*command, "--state", tmp_path / "state") for _ in range(2))

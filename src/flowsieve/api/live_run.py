@@ -47,7 +47,8 @@ def live_run(
                 with state_file.refusing_damage():
                     for group in saved.groups.open:
                         list(map(word, group.alert().reasons))
-        feed = Feed(files, options, saved.positions if saved else (), follow, stop)
+        positions = saved.positions if saved else [] if state_file else None
+        feed = Feed(files, options, positions, follow, stop)
         stack.enter_context(closing(feed.logs))
         out = LiveOutput(output, saved.output if saved else None) if output else None
         if out:

@@ -28,13 +28,14 @@ class Feed:
     """Yields the records that `positions` have not passed, and None while there are none.
 
     With `follow` it ends only when `stop` is set. Files that cover the same hours are merged.
+    `positions` are None for a run that will not save them.
     """
 
     def __init__(
         self,
         files: Sequence[str],
         options: ReadOptions,
-        positions: Iterable[Mapping[str, Any]],
+        positions: Iterable[Mapping[str, Any]] | None,
         follow: bool,
         stop: threading.Event,
     ) -> None:
@@ -49,7 +50,8 @@ class Feed:
         self.follows = follow and not is_pipe(files[-1])
         places = [name for name in files if name not in self._pipes]
         self._reader = RecordReader(options)
-        self.logs = LiveLogs(places, self._reader, positions)
+        self.logs = LiveLogs(places, self._reader, positions or (), self.follows)
+        self._keeps_positions = positions is not None
         self._held = 0
 
     @property
@@ -69,6 +71,8 @@ class Feed:
                 yield batch
             pause = max(POLL_SECONDS, is_idle * (time.monotonic() - started) / POLL_SHARE)
             yield None
+        if self.follows and not self._keeps_positions:
+            yield from self.logs.flush()
 
     def _poll(self) -> Iterator[Records]:
         files = [(name, self._taken(batches)) for name, batches in self.logs.unread()]

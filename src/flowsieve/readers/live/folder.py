@@ -1,5 +1,6 @@
 """What is new in a folder, an archive, a compressed file or a capture."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
@@ -27,6 +28,8 @@ from flowsieve.records.errors import InputError
 
 REMEMBERED_GONE = 1_000
 """Bookmarks of files that have left the folder, kept in case they come back under a new name."""
+ENDED_SECONDS = 900
+"""A followed file that has not changed for this long has ended, and its held rows go out."""
 
 Stamp = tuple[int, int]
 """A file's size and time of modification."""
@@ -42,6 +45,8 @@ class LogFolder(Generic[Batch]):
         self._archives = ExitStack()
         self._seen = {mark.name: (mark.size, mark.modified) for mark in self._marks}
         self._unfinished: set[str] = set()
+        self._growing: dict[Bookmark, tuple[Parsing[Batch], Stamp]] = {}
+        """The files whose parsers may hold rows back."""
 
     @property
     def unfinished_files(self) -> list[str]:
@@ -55,7 +60,9 @@ class LogFolder(Generic[Batch]):
         stamps = {place_of(entry.name): _stamp(entry) for entry in entries}
         changed = {name for name, stamp in stamps.items() if self._seen.get(name) != stamp}
         if not changed:
-            return {}
+            ended = (time.time() - ENDED_SECONDS) * 1e9
+            marks = [mark for mark, (_, stamp) in self._growing.items() if stamp[1] < ended]
+            return {mark.name: self._flush(mark) for mark in marks}
         followed = {mark.name: mark for mark in self._marks if mark.format and not mark.finished}
         is_alone = isinstance(found, Entry)
         chosen = [Chosen(entries[0])] if is_alone else self._choose(entries, changed, followed)
@@ -84,8 +91,15 @@ class LogFolder(Generic[Batch]):
 
         return {copies[0].name: read(mark) for mark, copies in files.items()}
 
+    def flush(self) -> Iterator[Batch]:
+        return chain.from_iterable(map(self._flush, list(self._growing)))
+
     def close(self) -> None:
         self._archives.close()
+
+    def _flush(self, mark: Bookmark) -> Iterator[Batch]:
+        parsing, (mark.size, mark.modified) = self._growing.pop(mark)
+        yield from parsing.finish()
 
     def _list(self) -> Entry | list[Entry]:
         self.close()
@@ -132,32 +146,38 @@ class LogFolder(Generic[Batch]):
     def _read(self, entry: Entry, mark: Bookmark, stamp: Stamp) -> Iterator[Batch]:
         format = next((format for format in FORMATS if format.name == mark.format), None)
         self._unfinished.discard(entry.name)
+        self._growing.pop(mark, None)
         is_only_renamed = mark.size == stamp[0] and not is_plain_file(Path(entry.name))
         try:
             if format and not format.parser:
                 yield from () if is_only_renamed else self._read_rows(entry, mark, format)
             elif not is_only_renamed:
-                yield from self._read_lines(entry, mark)
+                yield from self._read_lines(entry, mark, stamp)
         except InputError as error:
             self._report(entry, stamp, error, mark.rows)
             return
-        self._seen[place_of(entry.name)] = mark.size, mark.modified = stamp
+        self._seen[place_of(entry.name)] = stamp
+        if mark not in self._growing:  # Or else the next run must look at it again.
+            mark.size, mark.modified = stamp
 
     def _read_rows(self, entry: Entry, mark: Bookmark, format: Format) -> Iterator[Batch]:
         for batch, last_row in self._progress.reader.read(format, entry.open(), mark.offset):
             mark.offset = last_row
             yield batch
 
-    def _read_lines(self, entry: Entry, mark: Bookmark) -> Iterator[Batch]:
+    def _read_lines(self, entry: Entry, mark: Bookmark, stamp: Stamp) -> Iterator[Batch]:
         with _opened(entry) as (head, read, blocks, may_grow):
             if not (mark.is_prefix_of(head) and mark.is_reached(read)):
                 return  # It was rotated a moment ago, and the next poll will find it.
             parsing, cutter = Parsing(mark, entry.name, head, self._progress.reader), LineCutter()
             yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks))
-            if not may_grow:
-                yield from parsing.finish(cutter.rest)
-            elif cutter.rest:
+            if may_grow and cutter.rest:
                 self._unfinished.add(entry.name)
+            is_recent = stamp[1] / 1e9 > time.time() - ENDED_SECONDS
+            if may_grow and is_recent and self._progress.follows:
+                self._growing[mark] = parsing, stamp
+            else:
+                yield from parsing.finish(b"" if may_grow else cutter.rest)
 
     def _report(self, entry: Entry, stamp: Stamp, error: InputError, rows: int) -> None:
         """One damaged file must not hold up the rest. It is tried again once it changes."""

@@ -67,11 +67,15 @@ class GrowingLog(Generic[Batch]):
             replaced = is_replaced(self._file, self._path)
             yield from self._read_on(self._file, self._parsing)
             if self._file and not replaced:
+                yield from () if self._progress.follows else self.flush()
                 return
             if self._file:
                 self.close()
                 rest, self._rest, self._parsing.mark.finished = self._rest, b"", True
                 yield from self._parsing.finish(rest)
+
+    def flush(self) -> Iterator[Batch]:
+        return self._parsing.finish() if self._parsing else iter(())
 
     def close(self) -> None:
         if self._file:
@@ -166,6 +170,7 @@ class GrowingLog(Generic[Batch]):
                 return
         mark.finished = True
         self._progress.warn("truncated", file=shown(self.name), rows=mark.rows)
+        yield from parsing.finish()
 
     def _read_missed(self, path: Path, current: BinaryIO | None) -> Iterator[Batch]:
         """A whole file that came and went unseen."""

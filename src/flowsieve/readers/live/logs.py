@@ -30,9 +30,15 @@ class LiveLogs(Generic[Batch]):
         places: Sequence[str],
         reader: Reader[Batch],
         positions: Iterable[Mapping[str, Any]] = (),
+        follow: bool = False,
     ) -> None:
-        """Raises ValueError unless `positions` came from `positions()`."""
-        self._progress = Progress(reader, [Bookmark.from_state(state) for state in positions])
+        """Raises ValueError unless `positions` came from `positions()`.
+
+        Some parsers hold rows back, to join them with lines to come. They give them up at the
+        end of each poll; with `follow`, only when their file has ended, or on `flush`.
+        """
+        marks = [Bookmark.from_state(state) for state in positions]
+        self._progress = Progress(reader, marks, follow)
         named = {place_of(name): name for name in places}
         self._places: list[GrowingLog[Batch] | LogFolder[Batch]] = [
             GrowingLog(name, self._progress, named.keys() - {place})
@@ -48,6 +54,10 @@ class LiveLogs(Generic[Batch]):
     def unread(self) -> list[tuple[str, Iterator[Batch]]]:
         """The same batches by the name of each file, for a caller that merges them."""
         return [file for place in self._places for file in place.unread().items()]
+
+    def flush(self) -> Iterator[Batch]:
+        """The rows that parsers hold back, for a run that ends without saving its positions."""
+        return chain.from_iterable(place.flush() for place in self._places)
 
     def positions(self) -> list[dict[str, Any]]:
         """JSON values that agree with the batches taken so far."""

@@ -60,6 +60,7 @@ class Progress(Generic[Batch]):
 
     reader: Reader[Batch]
     marks: list[Bookmark]
+    follows: bool
     warnings: list[Diagnostic] = field(default_factory=list)
 
     def warn(self, name: str, **values: Any) -> None:
