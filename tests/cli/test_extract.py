@@ -1,3 +1,4 @@
+import gzip
 import subprocess
 import sys
 
@@ -93,14 +94,16 @@ def test_a_formula_in_a_log_stays_text(tmp_path, flowsieve):
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
-def test_a_cut_capture_leaves_the_old_output_whole(capture, suffix, flowsieve):
+def test_a_damaged_input_leaves_the_old_output_whole(capture, suffix, flowsieve):
     flowsieve("extract", capture, "-o", out := capture.with_suffix(suffix))
     old = out.read_bytes()
-    capture.write_bytes(capture.read_bytes()[:-3])
-    done = flowsieve("extract", capture, "-o", out)
+    (log := capture.with_name("conn.log")).write_bytes(
+        gzip.compress(b"#separator \\x09\n" * 9)[:-9]
+    )
+    done = flowsieve("extract", capture, log, "-o", out)
     assert (done.status, out.read_bytes()) == (2, old)
     assert "cut short" in done.err
-    assert {*capture.parent.iterdir()} == {capture, out}
+    assert {*capture.parent.iterdir()} == {capture, log, out}
 
 
 def test_refusals(capture, tmp_path, flowsieve):
