@@ -51,6 +51,17 @@ class Records:
     def __repr__(self) -> str:
         return f"<Records: {len(self):,} {self.schema.format} rows, {len(self.skipped):,} skipped>"
 
+    def __getitem__(self, key: Any) -> "Records":
+        """`take`, as scikit-learn calls it to cut folds: ``records[rows, ...]``."""
+        rows = key[0] if isinstance(key, tuple) else key
+        if np.ndim(rows) != 1:
+            raise TypeError("Records take a list of rows or a mask. Their columns are in `table`.")
+        return self.take(rows)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.table.shape
+
     @property
     def is_labelled(self) -> np.ndarray:
         return self.meta["label"].is_not_null().to_numpy()
