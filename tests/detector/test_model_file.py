@@ -2,8 +2,10 @@ import io
 import json
 import zipfile
 from contextlib import suppress
+from dataclasses import make_dataclass, replace
 from functools import reduce
 from operator import getitem
+from typing import Any
 
 import numpy as np
 import pytest
@@ -12,7 +14,12 @@ from hypothesis import strategies as st
 
 import flowsieve as fs
 from flowsieve.detector import model_file
+from flowsieve.detector.kinds import KINDS, Kind, path_of
 from tests.samples import planted, planted_frame
+
+Renamed = make_dataclass("Renamed", [("cuts", list), ("shares", list)])
+Holder = make_dataclass("Holder", [(name, Any) for name in KINDS["detector"].attributes])
+Renamed.__module__ = Holder.__module__ = __name__
 
 
 @pytest.fixture(scope="module")
@@ -136,3 +143,18 @@ def test_a_feature_with_a_tiny_range_is_no_damage(tmp_path):
     frame = planted_frame()
     fs.train(frame.with_columns(noise=frame["noise"] * 1e-320)).save(tmp_path / "m")
     assert "noise" in fs.load(tmp_path / "m").features
+
+
+def test_a_model_is_its_owner_s_alone(saved):
+    assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_renamed_attribute_changes_no_file(saved, tmp_path, monkeypatch):
+    renamed = Kind(path_of(Renamed), {"edges": "cuts", "shares": "shares"})
+    monkeypatch.setitem(KINDS, "histograms", renamed)
+    monkeypatch.setattr(model_file, "try_out", lambda _: None)
+    monkeypatch.setitem(KINDS, "detector", replace(KINDS["detector"], path=path_of(Holder)))
+    loaded = model_file.load_model(saved)
+    assert len(loaded.histograms.cuts) == 4
+    model_file.save_model(loaded, tmp_path / "again")
+    assert (tmp_path / "again").read_bytes() == saved.read_bytes()

@@ -3,9 +3,11 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import flowsieve as fs
 from flowsieve.detector.scoring import Scorer
+from flowsieve.methods import auto
 from flowsieve.studies.simulate import simulate_day
 from tests.samples import planted, planted_frame
 
@@ -57,7 +59,9 @@ def test_a_hidden_scan_is_not_learned_as_normal(days, scattered):
 
     def found(**settings):
         flagged = Scorer(fs.train(dirty, **settings)).score(test).flagged
-        return flagged[is_kind(test, "port_scan")].mean()
+        # One failed connection to a web port is just what normal traffic has.
+        on_web = test.table["id.resp_p"].is_in([80, 443]).to_numpy() & scattered
+        return flagged[is_kind(test, "port_scan") & ~on_web].mean()
 
     training = fs.train(dirty).summary
     assert training["set_aside_share"] >= 0.02
@@ -97,3 +101,71 @@ def test_moved_features_are_named_and_steady_ones_are_not():
         scorer = Scorer(detector)
         scorer.score(fs.read(frame))
         assert scorer.drift.moved() == moved
+
+
+def flagged(detector, frame):
+    return Scorer(detector).score(fs.read(frame)).flagged
+
+
+@pytest.mark.parametrize(("rows", "seed"), [(600, 0), (3_000, 1), (20_000, 1), (20_000, 2)])
+def test_a_clean_day_of_any_size_loses_nothing_and_keeps_the_budget(rows, seed):
+    first, second = (simulate_day(day, rows, seed, attacks=False) for day in (0, 1))
+    detector = fs.train(first.drop("label", "detailedlabel"))
+    assert detector.summary.set_aside_share == 0
+    assert flagged(detector, second).mean() <= 0.015
+    assert flagged(detector, second.gather_every(4)).mean() <= 0.015
+
+
+def with_labels_where(day, known):
+    return day.with_columns(pl.when(known).then(pl.col("label", "detailedlabel")))
+
+
+def test_a_few_rows_labelled_normal_do_not_hide_the_rest():
+    day = simulate_day(0, 6_000, attacks=False)
+    detector = fs.train(with_labels_where(day, pl.int_range(pl.len()) < 20))
+    assert detector.summary.fitted_rows == len(day)
+    assert flagged(detector, simulate_day(1, 6_000, attacks=False)).mean() <= 0.015
+
+
+@pytest.mark.parametrize("normal_every", [10, 500, 10**9])
+def test_the_unlabelled_records_of_a_labelled_attack_are_not_learned_as_normal(days, normal_every):
+    every = pl.when(pl.col("label") == "Benign").then(normal_every).otherwise(5)
+    day = with_labels_where(simulate_day(0, 12_000), (1 + pl.int_range(pl.len())) % every == 0)
+    found = Scorer(fs.train(day)).score(days[1]).flagged
+    assert found[is_kind(days[1], "port_scan") | is_kind(days[1], "ssh_guessing")].mean() > 0.9
+    assert found[~days[1].is_attack].mean() < 0.025
+
+
+def test_a_silent_name_server_is_no_attack_but_a_dead_tcp_peer_is():
+    first, second = (simulate_day(day, 6_000, attacks=False) for day in (0, 1))
+    detector = fs.train(first.filter(conn_state="SF"))
+    silent = second.with_columns(
+        conn_state=pl.lit("S0"), resp_pkts=0, resp_ip_bytes=0, resp_bytes=0, duration=0.0
+    )
+    found, is_udp = flagged(detector, silent), (second["proto"] == "udp").to_numpy()
+    assert found[is_udp].mean() < 0.03
+    assert found[~is_udp].mean() > 0.95
+
+
+def test_one_odd_episode_in_training_does_not_blind_the_detector(monkeypatch):
+    day = simulate_day(0, 3_000, attacks=False).filter(proto="udp")
+    episode = simulate_day(0, 60, attacks=False).filter(proto="tcp").with_columns(ts=day["ts"][0])
+    later = simulate_day(1, 3_000)
+    is_tunnel = (later["detailedlabel"] == "simulated_dns_tunnel").to_numpy()
+    assert flagged(fs.train(pl.concat([episode, day])), later)[is_tunnel].mean() > 0.8
+    monkeypatch.setattr(auto, "EPISODE_GAP", np.inf)
+    assert flagged(fs.train(pl.concat([episode, day])), later)[is_tunnel].mean() < 0.5
+
+
+def test_synthetic_outliers_teach_the_trees_a_kind_left_out(monkeypatch):
+    train, test = planted_frame(3_000).filter(pl.col("label") != "probe"), planted(3_000, seed=1)
+    is_probe = (test.meta["label"] == "probe").to_numpy()
+
+    def trees_auc(detector):
+        odds = detector.model.known.trees.scores(detector.encoding.matrix(test.table))[:, 0]
+        return roc_auc_score(is_probe[is_probe | ~test.is_attack], odds[is_probe | ~test.is_attack])
+
+    detector = fs.train(train)
+    assert np.mean(Scorer(detector).score(test).category.to_numpy()[is_probe] == "unknown") > 0.8
+    monkeypatch.setattr(auto, "OUTLIER_SHARE", 0)
+    assert trees_auc(detector) > 0.9 > 0.75 > trees_auc(fs.train(train))

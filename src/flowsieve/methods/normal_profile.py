@@ -19,6 +19,9 @@ OUTAGE_CENTRES = 32
 """Of `CENTRES`, those kept for UDP services that stop answering."""
 SMALL_LOG = 10_000
 """With fewer connections, half the centres do as well, and score in half the time."""
+LEAST_MISMATCH = 30
+"""What another port, protocol or outcome adds to a distance, even from a centre that mixes several:
+it would otherwise pass a scan of ports that no training record had."""
 RETRY_WEIGHT = 0.5
 """Clients retry during an outage, so sizes and counts then weigh this much."""
 
@@ -65,7 +68,8 @@ def fit_normal_profile(normal: np.ndarray, encoding: Encoding, seed: int) -> Cen
         count = CENTRES // (2 if len(normal) < SMALL_LOG else 1) - OUTAGE_CENTRES
     profile = fit_profile(normal, encoding.categorical, encoding.emphasis, count, seed)
     if is_log:
-        profile = _allowing_outages(profile, encoding)
+        weights = np.maximum(profile.weights, encoding.categorical * LEAST_MISMATCH**0.5)
+        profile = _allowing_outages(replace(profile, weights=weights), encoding)
     return profile.ignoring_shortfall(one_sided(encoding))
 
 
