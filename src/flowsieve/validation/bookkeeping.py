@@ -54,6 +54,12 @@ def is_bell(ordered: np.ndarray) -> bool:
     return has_tail(ordered) and has_tail(-ordered[::-1])
 
 
+def rests_at_a_bound(ordered: np.ndarray, distinct: np.ndarray) -> bool:
+    """Whether the least or the greatest value is far commoner than a clock would make it."""
+    share = max(np.mean(ordered == ordered[0]), np.mean(ordered == ordered[-1]))
+    return bool(share > max(0.1, 3 / len(distinct)))
+
+
 def is_date(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     """Seconds to nanoseconds since 1970, or 20240419. Zero and below stand for no time."""
     times = ordered[np.searchsorted(ordered, 0, "right") :]
@@ -93,11 +99,10 @@ def counts_up(values: np.ndarray, ordered: np.ndarray, distinct: np.ndarray) -> 
     if moves < 4:
         return False
     if along >= SAME_STEP * moves:
-        at_bound = max(np.mean(ordered == ordered[0]), np.mean(ordered == ordered[-1]))
         same = usual_step_count(steps)
         if same >= SAME_STEP * len(steps):
             return True
-        if at_bound > max(0.1, 3 / len(distinct)):
+        if rests_at_a_bound(ordered, distinct):
             return False
         is_steady = along >= STEADY * moves and moves >= ENOUGH_ROWS - 1
         if is_steady or same >= 0.8 * moves:
@@ -138,7 +143,7 @@ def is_id(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     if not is_whole(distinct):
         return usual_step_count(gaps) >= SAME_STEP * len(gaps)
     if len(distinct) >= MANY_VALUES and np.median(np.abs(distinct)) >= 5e8:
-        return not has_tail(ordered) and not is_distant_clock(ordered, distinct)
+        return not (_has_long_tail(ordered, distinct) or is_bell(ordered))
     # Random values with a median gap of g units repeat on about 0.35 / g of the rows.
     unit = np.gcd.reduce(np.minimum(gaps, 2**62).astype(np.int64))
     return bool(0.35 * len(ordered) * unit / np.median(gaps) >= 6 + 8 * repeats)

@@ -85,7 +85,9 @@ class LeakFinder:
         drawn = numbers[self._sample.rows]
         if label_copies.encodes_the_label(drawn, self._sample):
             return Leak.LABEL
-        if len(distinct) < ENOUGH_ROWS or tests.has_tail(distinct) or tests.has_tail(ordered):
+        if len(distinct) < ENOUGH_ROWS or tests.rests_at_a_bound(ordered, distinct):
+            return None
+        if tests.has_tail(distinct) or tests.has_tail(ordered):
             return None
         if label_copies.numbers_the_runs(drawn, self._sample) or (
             _is_even(ordered, distinct) and label_copies.follows_the_label(drawn, self._sample)

@@ -96,5 +96,10 @@ def test_values_alone_tell_a_sets_leaks_from_its_measurements(data, name, leaks)
     records = fs.read(data / name)
     real = [*feature_names(records), *leaks.split()]
     hidden = records.table.select(pl.col(old).alias(f"c{at}") for at, old in enumerate(real))
-    read = fs.read(hidden.with_columns(label=records.is_attack), input_format="table")
+    hidden = hidden.with_columns(label=records.is_attack)
+    read = fs.read(hidden, input_format="table")
+    shuffled = fs.read(
+        hidden.sample(min(len(hidden), 20_000), shuffle=True, seed=0), input_format="table"
+    )
+    assert set(feature_names(read)) <= set(feature_names(shuffled))
     assert [real[int(name[1:])] for name in feature_names(read)] == feature_names(records)
