@@ -228,6 +228,17 @@ def with_room(function):
     return room_for(None)(function)
 
 
+def test_later_records_are_fitted_to_the_header_of_a_live_csv(site, flowsieve, tmp_path):
+    (out := tmp_path / "out").write_text("file,row,verdict,score,uid,other\n")
+    append(log := tmp_path / "conn.log", site.header, site.lines[0])
+    flowsieve(
+        "detect", site.model, log, "--format", "csv", "--all", "--state", tmp_path / "s", "-o", out
+    )
+    assert pl.read_csv(out).select("row", "uid", "other").rows() == [
+        (1, site.table["uid"][0], None)
+    ]
+
+
 def test_lines_that_another_run_added_to_the_output_stay(site, flowsieve, tmp_path):
     log, out = tmp_path / "conn.log", tmp_path / "out"
     command = "detect", site.model, log, *PER_RECORD, "--state", tmp_path / "state", "-o", out

@@ -171,10 +171,10 @@ class Grouping:
                 found = KNOWN if has_source else SAME_SHAPE
             elif has_source:
                 found = SAME_SHAPE
-            elif start <= group.end + AT_ONCE and _is_shapeless(group):
-                found = SAME_MOMENT
             elif is_noise:
                 found = NOISE
+            elif start <= group.end + AT_ONCE and _is_shapeless(group):
+                found = SAME_MOMENT
             else:
                 continue
             if best is None or found > fit or (found == fit and group.records > best.records):
@@ -208,12 +208,12 @@ class Grouping:
         if size >= FIRST_LISTED and (size >= MAX_MEMBERS_EACH or self._members >= MAX_MEMBERS):
             group.is_capped = True
             return
-        changes_index = size == 1 and members is not group.ports
-        if changes_index:
-            self._unindex(group)
-        members[name] = records
         self._members += 1
-        if changes_index:
+        if size > 1 or members is group.ports:
+            members[name] = records
+        else:
+            self._unindex(group)
+            members[name] = records
             self._index(group)
 
     def _announce(self, group: Group) -> None:

@@ -155,8 +155,8 @@ def _first_then_ahead(scored: Iterator[Verdicts | None]) -> Iterator[Verdicts | 
 
 
 def _write(step: Step, writer: Writer, write: Callable[[bytes], object]) -> None:
-    if step.verdicts:
-        write(writer.verdicts(step.verdicts))
+    for lines in writer.verdicts(step.verdicts) if step.verdicts else ():
+        write(lines)
     write(writer.updates(step.updates))
 
 

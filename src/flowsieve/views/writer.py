@@ -1,5 +1,7 @@
 """What each of `detect`'s output formats provides."""
 
+from collections.abc import Iterator
+
 from flowsieve.alerting.monitor import AlertUpdate
 from flowsieve.detector.scoring import Verdicts
 from flowsieve.views.result import Result
@@ -11,8 +13,8 @@ class Writer:
     name = ""
     needs_updates = False
 
-    def verdicts(self, verdicts: Verdicts) -> bytes:
-        return b""
+    def verdicts(self, verdicts: Verdicts) -> Iterator[bytes]:
+        return iter(())
 
     def updates(self, updates: list[AlertUpdate]) -> bytes:
         return b""
