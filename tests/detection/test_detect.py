@@ -265,10 +265,11 @@ def test_a_column_that_a_later_header_drops_is_named(site, flowsieve, tmp_path):
     assert "no value for resp_pkts: 70" in flowsieve("detect", site.model, first).err
 
 
-def test_a_log_in_no_order_of_time_gets_a_warning(site, flowsieve, tmp_path):
+def test_a_log_in_no_order_of_time_gets_the_sorted_log_s_scores(site, flowsieve, tmp_path):
     write_zeek_log(site.table.sample(fraction=1, shuffle=True, seed=0), log := tmp_path / "log")
-    assert "out of order" in flowsieve("detect", site.model, log).err
-    assert "out of order" not in flowsieve("detect", site.model, site.log).err
+    write_zeek_log(site.table.sort(pl.col("ts") + pl.col("duration")), ordered := tmp_path / "end")
+    shuffled, expected = (per_record(flowsieve, site.model, path) for path in (log, ordered))
+    assert shuffled.select("uid", "score").equals(expected.select("uid", "score"))
 
 
 def test_a_state_refuses_lines_that_it_cannot_count(site, flowsieve, tmp_path):
