@@ -53,7 +53,10 @@ def train_detector(
 ) -> FittedDetector:
     """Read, audit and fit. Raises InputError for records or settings that cannot be used."""
     started, recipe, seen = time.perf_counter(), find_method(method), SeenValues()
-    make_settings(recipe.settings, settings or {})  # A misspelling is refused before the long part.
+    # Mistakes in the options are refused before the long part.
+    make_settings(recipe.settings, settings or {})
+    if false_alarms is not None:
+        check_budget(false_alarms)
     announce("Reading records")
     batches = map(seen.add, as_batches(records, ReadOptions()))
     most_rows = None if recipe.needs_labels else SAMPLE_ROWS
@@ -113,58 +116,52 @@ def _fit(
     check_classes(classes)
     settings = make_settings(method.settings, given)
     usable, notes = _usable_rows(sample, name, method)
-    if budget is None:
-        budget = method.false_alarms
-    if budget is None and not usable.is_attack.any():
-        budget = method.unlabelled_false_alarms
-    if budget is not None:
-        check_budget(budget)
+    budget = _budget(budget, method, usable)
     aside = np.zeros(len(usable), bool)
     if method.contamination is not None and not usable.is_labelled.all():
         announce("Looking for attacks among the unlabelled records")
         aside = method.contamination(usable, settings, seed)
     records = usable.take(~aside) if aside.any() else usable
-    is_normal = ~records.is_attack
-    held = np.zeros(len(records), bool)
+    is_normal, held = ~records.is_attack, np.zeros(len(records), bool)
     if budget is not None and not method.cross_fitted:
         held = held_out_normal(records, seed)
     rows = TrainingSet.of(records.take(~held) if held.any() else records, classes == "category")
     fitted = method.fit(rows, settings, seed)
 
     announce("Setting the threshold")
-    encoding, random = rows.encoding.subset(fitted.features), np.random.default_rng(seed)
+    encoding = rows.encoding.subset(fitted.features)
 
     def scores(chosen: Records) -> np.ndarray:
         return score_in_blocks(fitted.model, encoding.matrix(chosen.table)).score
 
-    def drawn(among: np.ndarray, most: int) -> np.ndarray:
-        return np.sort(random.permutation(np.flatnonzero(among))[:most])
-
     if fitted.normal_scores is not None:
-        calibration, how = Calibration.of(fitted.normal_scores, True), "cross_fitted"
+        calibration = Calibration.of(fitted.normal_scores, True)
     else:
-        chosen = held if held.any() else drawn(is_normal, IN_SAMPLE_ROWS)
-        calibration, how = (
-            Calibration.of(scores(records.take(chosen)), bool(held.any())),
-            "held_out",
-        )
-    if calibration.held_out:
-        split = {"count": len(calibration.scores), "split": rows.splitter.kind}
-        notes.append(Diagnostic(f"training.{how}", split))
+        chosen = held if held.any() else _drawn(is_normal, IN_SAMPLE_ROWS, seed)
+        calibration = Calibration.of(scores(records.take(chosen)), bool(held.any()))
     threshold = 0.0 if budget is None else calibration.threshold(budget)
     warnings = [] if budget is None else calibration.caveats(budget)
-    rate = calibration.expected_rate(threshold) if calibration.held_out else None
-    worst_rate = None
+    rate = worst_rate = None
+    if calibration.held_out:
+        rate = calibration.expected_rate(threshold)
+        split = {"count": len(calibration.scores), "split": rows.splitter.kind}
+        notes.append(Diagnostic(f"training.{'held_out' if held.any() else 'cross_fitted'}", split))
     if aside.any():
         flagged = scores(usable.take(aside)) > threshold
         warnings.insert(0, _set_aside(usable, aside, flagged))
-        worst_rate = float(
-            ((rate or 0) * is_normal.sum() + flagged.sum()) / (~usable.is_attack).sum()
-        )
+        if rate is not None and flagged.mean() > rate:
+            worst_rate = float(rate + (flagged - rate).sum() / (~usable.is_attack).sum())
     per_day = _per_day(rate, sample)
-    headline = {"method": name, "rows": sample.rows, "format": records.schema.format}
-    headline |= {"selected": len(encoding.features), "offered": len(rows.encoding.features)}
-    headline |= {"rate": rate, "per_day": per_day, "worst_rate": worst_rate}
+    headline = {
+        "method": name,
+        "rows": sample.rows,
+        "format": records.schema.format,
+        "selected": len(encoding.features),
+        "offered": len(rows.encoding.features),
+        "rate": rate,
+        "per_day": per_day,
+        "worst_rate": worst_rate,
+    }
     training = TrainingSummary(
         rows=sample.rows,
         fitted_rows=len(rows),
@@ -184,8 +181,8 @@ def _fit(
         notes=[*notes, *fitted.diagnostics],
         findings=fitted.findings,
     )
-    profiled = rows.matrix[drawn(np.ones(len(rows)), MAX_ROWS)]
-    remembered = sample.records.take(drawn(np.ones(len(sample.records)), fingerprints.KEPT))
+    profiled = rows.matrix[_drawn(np.ones(len(rows)), MAX_ROWS, seed)]
+    remembered = sample.records.take(_drawn(np.ones(len(sample.records)), fingerprints.KEPT, seed))
     return FittedDetector(
         method=name,
         family=records.schema.family,
@@ -207,6 +204,21 @@ def _fit(
         fingerprints=fingerprints.fingerprints(encoding.matrix(remembered.table), remembered.meta),
         training=training,
     )
+
+
+def _budget(asked: float | None, method: Method, records: Records) -> float | None:
+    """None keeps the method's own decision rule."""
+    budget = method.false_alarms if asked is None else asked
+    if budget is None and not records.is_attack.any():
+        budget = method.unlabelled_false_alarms
+    if budget is not None:
+        check_budget(budget)
+    return budget
+
+
+def _drawn(among: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Up to `most` of the positions where `among` is true."""
+    return np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(among))[:most])
 
 
 def _usable_rows(sample: Sample, name: str, method: Method) -> tuple[Records, list[Diagnostic]]:

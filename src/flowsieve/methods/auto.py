@@ -28,9 +28,10 @@ FOLDS = 4
 """For the scores of normal rows. More would take longer, and judge by shorter blocks of time."""
 ENOUGH_PER_FOLD = 5_000
 """Normal rows. With so many, one fold sets the trees' scale, and its trees are the final ones."""
-MAX_SCORED_PER_FOLD = 25_000
+FOLD_PROFILE_ROWS, MAX_SCORED_PER_FOLD = 15_000, 25_000
+"""They bound the time. A profile of fewer rows errs towards a higher threshold."""
 EPISODE_SHARE, EPISODE_GAP = 0.02, 1.2
-"""In a fold with an episode, this share of the rows is over three times as far out as in any other fold."""
+"""In a fold with an episode, this share of the rows is 3.3 times as far out as in any other."""
 COMMON_COPIES = 20
 """A row with more copies will come again, so they need not stay in one fold."""
 NORMAL_ROWS, ROWS_PER_ATTACK = 60_000, 10_000
@@ -118,10 +119,12 @@ def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
     announce("Profiling normal traffic")
     profile = fit_normal_profile(matrix[normal], encoding, seed)
     failures = TcpFailures.of(encoding)
-    by_fold = [
-        novelty(fit_normal_profile(matrix[fitting], encoding, seed), failures, matrix[held])
-        for fitting, held in folds
-    ]
+    by_fold = []
+    for fitting, held in folds:
+        partial = fit_normal_profile(
+            matrix[_drawn(fitting, FOLD_PROFILE_ROWS, seed)], encoding, seed
+        )
+        by_fold.append(novelty(partial, failures, matrix[held]))
     if training.splitter.times is not None and (odd := _fold_with_episode(by_fold)) is not None:
         del folds[odd], by_fold[odd]
     novelties = np.concatenate(by_fold)

@@ -21,6 +21,8 @@ LEAST_SHARE, LEAST_ROWS = 0.008, 5
 """Fewer rows than this cannot move the threshold far."""
 MOST_REMOTE, MOST_BURST = 0.05, 0.3
 """The largest share of the rows that each rule sets aside."""
+MOST_FLOOD = 0.9
+"""A burst of connections may be most of a log, and setting aside a part of it gains nothing."""
 MAINSTREAM, GROUP, FEW = 0.06, 0.01, 0.004
 """A row's distance to the mainstream is the radius that holds this share of all rows, and so on."""
 REMOTE, STRANGE = 65, 40
@@ -79,11 +81,11 @@ def _unlike_the_rest(
     matrix: np.ndarray, encoding: Encoding, records: Records, seed: int
 ) -> np.ndarray:
     mainstream, group, few, other_times = _radii(matrix, encoding, records, seed).T
-    is_burst = other_times > 2 * few
+    is_burst, most = other_times > 2 * few, MOST_BURST
     if records.schema.family == connections.FAMILY:
         hostile, hammering = _conduct(records.table, mainstream > REMOTE)
         mainstream, is_burst = mainstream * hostile, hostile | (is_burst & hammering)
-        in_group = mainstream > REMOTE
+        in_group, most = mainstream > REMOTE, MOST_FLOOD
     else:
         remote = max(REMOTE, REMOTE_IN_TABLE * np.quantile(mainstream, 0.9))
         in_group = (mainstream > remote) & (group < TIGHT * mainstream)
@@ -92,7 +94,7 @@ def _unlike_the_rest(
         found |= _worst(mainstream, REMOTE, MOST_REMOTE)
     has_times = records.meta["time"].null_count() < len(records) / 2
     if has_times and np.sum(is_burst & (other_times > STRANGE)) >= least:
-        found |= _worst(np.where(is_burst, other_times, 0), STRANGE, MOST_BURST)
+        found |= _worst(np.where(is_burst, other_times, 0), STRANGE, most)
     return found
 
 
