@@ -49,3 +49,16 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         stream.write(b"new")
     assert (os.read(reader, 9), pipe.is_fifo()) == (b"new", True)
     os.close(reader)
+
+
+@pytest.mark.parametrize("umask", [0, 0o022, 0o277])
+def test_a_private_file_is_its_owners_alone_from_the_first_byte(tmp_path, umask):
+    (path := tmp_path / "model").touch()
+    path.chmod(0o666)
+    before = os.umask(umask)
+    try:
+        with write_whole(path, private=True):
+            assert [draft.stat().st_mode & 0o777 for draft in tmp_path.glob(".*")] == [0o600]
+    finally:
+        os.umask(before)
+    assert path.stat().st_mode & 0o777 == 0o600

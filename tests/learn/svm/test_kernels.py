@@ -33,7 +33,7 @@ def values(X, formula, dtype):
     chosen = np.arange(X.shape[0])
     evaluator = Evaluator(X, chosen, formula, dtype)
     out = np.zeros((padded(len(chosen), evaluator.lanes),) * 2, dtype)
-    evaluator.gram(chosen, out.ravel())
+    evaluator.gram(chosen, out.ravel(), len(out))
     return evaluator, out[: len(chosen), : len(chosen)]
 
 

@@ -67,7 +67,9 @@ class Decomposition:
 
     def reconstruct(self, part: Subproblem, chosen: np.ndarray, solved: Subproblem) -> None:
         """Take over the answer for ``part[chosen]``, and bring the other residuals up to date."""
-        if len(others := np.delete(np.arange(len(part)), chosen)):
+        if len(chosen) < len(part):
+            others = np.ones(len(part), bool)
+            others[chosen] = False
             change = solved.beta - part.beta[chosen]
             part.residual[others] -= self.sums(part.rows[others], solved.rows, change)
         part.beta[chosen], part.residual[chosen] = solved.beta, solved.residual

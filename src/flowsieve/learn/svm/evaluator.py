@@ -24,7 +24,7 @@ from flowsieve.learn.svm.space import Formula, Rows, Space
 from flowsieve.runtime.simd import aligned_zeros
 from flowsieve.runtime.threads import map_blocks, map_threads, thread_count
 
-MIN_TASK_WORK, MAX_TASK_WORK = 2**22, 2**29
+MIN_TASK_WORK, MAX_TASK_WORK = 2**24, 2**29
 """Multiply-adds in a thread's task: enough to pay for the hand-over, and few enough for Ctrl-C."""
 TASKS_PER_THREAD = 8
 """So that the threads end together."""
@@ -70,13 +70,14 @@ class Evaluator:
         Terms err apart, but for the rounding of x itself. That grows with the `total` of all
         coefficients, which is 0 for two classes.
         """
-        apart = np.sqrt(np.square(weights * self.magnitudes[chosen]).sum())
+        used = np.flatnonzero(weights != 0)
+        apart = np.sqrt(np.square(weights[used] * self.magnitudes[chosen[used]]).sum())
         shared = total * self.magnitudes.mean() if total else 0
         return float(np.finfo(self.dtype).eps / 2 * (apart + shared))
 
-    def gram(self, chosen: np.ndarray, out: np.ndarray) -> None:
-        """Fill `out` with K(chosen, chosen), as a square whose side is ``padded(len(chosen))``."""
-        sources, stride = self._quads(_whole_runs(chosen)), padded(len(chosen), self.lanes)
+    def gram(self, chosen: np.ndarray, out: np.ndarray, stride: int) -> None:
+        """Fill `out` with K(chosen, chosen), in rows of `stride`: a multiple of the lanes."""
+        sources = self._quads(_whole_runs(chosen))
         size = self.task_size(len(chosen), len(chosen) // 2)
 
         def fill(start: int) -> None:
@@ -121,8 +122,9 @@ class Evaluator:
 
     def expand_matrix(self, expansion: Expansion, X: Any, out: np.ndarray) -> None:
         """`expand` for every row of a matrix."""
-        space, chosen = self.space, np.arange(X.shape[0])
+        space = self.space
         if not isinstance(X, np.ndarray) or X.shape[1] > MAX_TRANSPOSED or space.huge_columns:
+            chosen = np.arange(X.shape[0])
             return self.expand(expansion, space.rows(X, chosen), chosen, out)
         totals, mapping = np.zeros(out.shape[1] * self.lanes), space.mapping(X.dtype)
         X = X.astype(mapping[0].dtype, copy=False)

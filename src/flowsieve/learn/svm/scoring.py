@@ -12,6 +12,8 @@ from flowsieve.learn.svm.space import BLOCK_VALUES, Formula
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.threads import map_blocks
 
+BLOCKS = 8
+"""The most blocks in one task, which bounds a thread's copies of rows and margins."""
 MAX_NOISE = 0.25
 """The expected rounding error that a score may have, as a share of `tol`."""
 SHRINK = 2.0**-8
@@ -33,7 +35,9 @@ class Scorer:
         owners = np.repeat(np.arange(len(counts)), counts)
         first, inverse, _ = merge_duplicates(vectors, owners, shuffled=True)
         self._weights = np.array([np.bincount(inverse, line) for line in coefficients])
-        self._members = [np.flatnonzero(owners[first] == owner) for owner in range(len(counts))]
+        # Two classes make one sum, so their vectors may be arranged together.
+        self._classes, groups = len(counts), len(counts) if len(counts) > 2 else 1
+        self._members = [np.flatnonzero(owners[first] % groups == group) for group in range(groups)]
         self._intercepts = intercepts
         self._precisions = precisions = Precisions(vectors, first, formula)
         everyone, largest = np.arange(len(first)), np.abs(self._weights).max(axis=0)
@@ -46,12 +50,12 @@ class Scorer:
 
         columns = vectors.shape[1] if isinstance(vectors, np.ndarray) else 1
         self._max_block = padded(
-            1 + BLOCK_VALUES // max(columns, len(intercepts)), self._evaluator.lanes
+            1 + BLOCKS * BLOCK_VALUES // max(columns, len(intercepts)), self._evaluator.lanes
         )
 
     def decisions(self, X: Any) -> np.ndarray:
         """For one or two classes a margin per row; for more, the columns of `_tally`."""
-        classes = len(self._members)
+        classes = self._classes
         out = np.zeros(X.shape[0] if classes <= 2 else (X.shape[0], classes))
 
         def score(start: int, stop: int) -> None:

@@ -20,6 +20,8 @@ MAX_STEPS = 40_000
 """In one round. It bounds how long Ctrl-C waits."""
 ROUNDS_PER_INTERIOR = 150
 """A round is hard if fewer than this many like it would pay for one interior-point solution."""
+CACHE_PERIOD = 256
+"""Rows a multiple of this many values apart compete for the same few lines of the cache."""
 MAX_BYTES = 2**30
 """Of a Gram matrix: 16,384 rows in float32."""
 LARGE_BYTES = 2**28
@@ -47,6 +49,8 @@ class WorkingSet:
         """Move `part.beta` towards a gap of `target`, and update its residuals."""
         stop_if_cancelled()
         count, side = len(part), padded(len(part), self._evaluator.lanes)
+        if side % CACHE_PERIOD == 0:
+            side += self._evaluator.lanes
         gram, scratch = np.split(self._lines(part.rows, side), [side])
         interior_steps, winning = (count + 100) ** 2, False
         if self._hard_steps > interior_steps:
@@ -78,7 +82,7 @@ class WorkingSet:
                 self._turn.enter_context(_large_matrices)
             self._buffer = aligned_zeros(needed if large else 2 * needed, self._evaluator.dtype)
         if not np.array_equal(rows, self.rows):
-            self._evaluator.gram(rows, self._buffer)
+            self._evaluator.gram(rows, self._buffer, side)
             self._work.evaluations += math.comb(len(rows) + 1, 2)
             self.rows = rows
         return self._buffer[:needed].reshape(-1, side)
