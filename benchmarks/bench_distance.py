@@ -1,4 +1,4 @@
-"""ReliefF, the map and fuzzy c-means, each beside its fastest peer, on a fifth of NSL-KDD."""
+"""ReliefF, the map and fuzzy c-means, each beside its fastest peer, on real data."""
 
 import contextlib
 import time
@@ -74,7 +74,10 @@ def cmeans_row(name, X, **targets):
 
 
 def rows():
-    training = training_set("nsl-kdd/KDDTrain+_20Percent.txt.gz")
-    yield relief_row("NSL-KDD", training.matrix, training.target, must=10, goal=30)
-    yield map_row("NSL-KDD", training.one_hot(), must=5, goal=15)
-    yield cmeans_row("NSL-KDD", training.one_hot(), must=5, goal=15)
+    nsl = training_set("nsl-kdd/KDDTrain+.txt.gz")
+    yield relief_row("NSL-KDD", nsl.matrix[:50_000], nsl.target[:50_000], must=268)
+    cic = training_set("cic/2017-thursday-webattacks-sample.csv.gz")
+    yield relief_row("CIC-IDS2017", cic.matrix, cic.target, must=42)
+    fifth = training_set("nsl-kdd/KDDTrain+_20Percent.txt.gz").one_hot()
+    yield map_row("NSL-KDD", fifth, must=17, goal=30)
+    yield cmeans_row("NSL-KDD", fifth, must=16, goal=30)

@@ -34,7 +34,7 @@ def alone(work, X, fit):
     return Row(f"{work}, {len(X):,} × {X.shape[1]}", best_time(lambda: fit(X), enough=1)[0])
 
 
-def relief_rows(nsl, cic):
+def relief_rows(nsl):
     X, y = nsl.matrix, nsl.target
     names = flowsieve.read(data_path("nsl-kdd/KDDTrain+_20Percent.txt.gz")).meta["label"]
     fifth = training_set("nsl-kdd/KDDTrain+_20Percent.txt.gz").matrix[:10_000]
@@ -42,7 +42,6 @@ def relief_rows(nsl, cic):
     adfa = training_set("adfa-ld/ADFA-LD.zip")
     yield relief_row("NSL-KDD", X[:1000], y[:1000])
     yield relief_row(f"NSL-KDD, {names.max() + 1} classes", fifth, names)
-    yield relief_row("CIC-IDS2017", cic.matrix, cic.target)
     yield relief_row("ADFA-LD n-grams", adfa.matrix[::2], adfa.target[::2])
     yield relief_row("simulated noise", noise(10_000, 41), y[:10_000])
     relief = ReliefF(categorical_features=nsl.encoding.categorical)
@@ -128,8 +127,9 @@ def rows():
     yield from processor_rows()
     nsl = training_set("nsl-kdd/KDDTrain+.txt.gz")
     cic = training_set("cic/2017-thursday-webattacks-sample.csv.gz")
-    for part in (search_rows, relief_rows, clustering_rows):
-        yield from part(nsl, cic)
+    yield from search_rows(nsl, cic)
+    yield from relief_rows(nsl)
+    yield from clustering_rows(nsl, cic)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The SVM on other shapes, on one thread, without AVX-512, and against the processor's peak."""
 
 import os
+import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
@@ -9,19 +11,22 @@ import numpy as np
 from scipy import sparse
 from sklearn.svm import SVC
 
-from benchmarks.harness import Row
-from benchmarks.matrices import flipped, load, unsw_nb15
+from benchmarks.harness import Row, run_process
+from benchmarks.matrices import cic_ids2017, dense_and_noisy, flipped, jittered, load, unsw_nb15
 from benchmarks.svm_peers import (
     SETTINGS,
     agreement,
     fastest_peer,
     fit_row,
     gaussian,
+    one_class_row,
     python,
+    split,
     timed,
     timed_fit,
 )
 from flowsieve import HybridSVC
+from flowsieve.learn.duplicates import merge_duplicates
 from flowsieve.learn.svm.evaluator import Evaluator
 from flowsieve.learn.svm.space import Formula
 from flowsieve.runtime import simd
@@ -38,14 +43,43 @@ print(timed(lambda: gaussian().fit(X[:3000], y[:3000]), 1)[0], timed_fit(gaussia
 """
 
 
+FIT_ALONE = """
+import sys, numpy as np
+from flowsieve import HybridSVC
+rows = np.load(sys.argv[1])
+HybridSVC(C=10, gamma=0.5, poly_weight=0).fit(rows["X"], rows["y"])
+"""
+
+
+def fit_alone(X, y):
+    """Seconds and peak megabytes of a whole process that loads the matrix and fits."""
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(path := Path(folder) / "rows.npz", X=X, y=y)
+        return run_process(sys.executable, "-c", FIT_ALONE, path)
+
+
+def kdd99_rows():
+    X, y, _, encoding = load("kdd99/kddcup.data_10_percent.gz")
+    T = load("kdd99/corrected.gz", encoding).X
+    row = fit_row("SVM fit, KDD99", X, y, T)
+    yield replace(row, peak_mb=fit_alone(X, y)[1])
+
+    first, _, weights = merge_duplicates(X, y)
+    (name, peer), distinct = fastest_peer(), X[first]
+    peer_seconds = timed(lambda: peer.fit(distinct, y[first], sample_weight=weights))[0]
+    work = f"The same, the peer given {len(first):,} merged, weighted rows"
+    yield Row(
+        work, row.seconds, name, peer_seconds, agreement=agreement(gaussian().fit(X, y), peer, T)
+    )
+
+    many, drawn = jittered(X, 10 * len(X))
+    seconds, peak = fit_alone(many, y[drawn])
+    work = f"SVM fit, simulated from KDD99, {len(many):,} rows, whole process"
+    yield Row(work, seconds, agreement=f"the matrix is {many.nbytes >> 20:,} MB", peak_mb=peak)
+
+
 def one_thread():
     return patch.dict(os.environ, FLOWSIEVE_THREADS="1")
-
-
-def split(X, y):
-    """Three rows in four to fit, and the rest to compare answers on."""
-    cut = X.shape[0] * 3 // 4
-    return X[:cut], y[:cut], X[cut:]
 
 
 def shape_rows(X, attack, label):
@@ -53,16 +87,18 @@ def shape_rows(X, attack, label):
     for count in (1_000, 100_000):
         yield fit_row("SVM fit, NSL-KDD", X[:count], attack[:count], T)
     yield fit_row(f"SVM fit, {len(set(label[:20_000]))} classes", X[:20_000], label[:20_000], T)
-    cic = load("cic/2017-thursday-webattacks-sample.csv.gz", shuffled=True)
+    cic = cic_ids2017()
     yield fit_row("SVM fit, CIC-IDS2017", *split(cic.X, cic.attack))
     adfa = load("adfa-ld/ADFA-LD.zip", shuffled=True)
     yield fit_row("SVM fit, ADFA-LD n-grams", *split(adfa.X, adfa.attack))
     yield fit_row("The same as a sparse matrix", *split(sparse.csr_matrix(adfa.X), adfa.attack))
-    random = np.random.default_rng(0)
-    dense = random.random((12_000, 200), np.float32)
-    noisy = flipped(dense[:, :20].sum(axis=1) > 10, 0.05)
-    yield fit_row("SVM fit, simulated, dense and wide", *split(dense, noisy), gamma=0.03)
-    narrow = random.random((20_000, 2), np.float32)
+    unsw = unsw_nb15()
+    yield fit_row("SVM fit, UNSW-NB15", unsw.X[:40_000], unsw.attack[:40_000], unsw.X[40_000:])
+    for rows, columns in ((4_000, 1000), (16_000, 500), (32_000, 100)):
+        dense = split(*dense_and_noisy(rows, columns))
+        yield fit_row("SVM fit, simulated, dense and noisy", *dense, gamma=6 / columns)
+    yield one_class_row("NSL-KDD's normal rows", X[~attack][:20_000], T[:5000], 0.5)
+    narrow = np.random.default_rng(0).random((20_000, 2), np.float32)
     noisy = flipped(narrow[:, 0] > narrow[:, 1] ** 2, 0.3)
     yield fit_row("SVM fit, simulated, 30% of labels flipped", *split(narrow, noisy))
 
@@ -91,6 +127,8 @@ def one_at_a_time_rows(X, y):
 
 def build_rows(X, y):
     seconds = timed_fit(gaussian(), X, y)
+    hybrid = timed_fit(HybridSVC(**SETTINGS), X, y)
+    yield Row("Hybrid kernel fit, NSL-KDD", hybrid, "our Gaussian fit", seconds)
     with one_thread():
         alone = timed_fit(gaussian(), X, y)
     yield Row(f"SVM fit, NSL-KDD, {thread_count()} threads", seconds, "one thread", alone)
@@ -129,12 +167,19 @@ def peak_rows(nsl_kdd):
         share = f"{ideal / seconds:.0%} of {2 * peak / 1e9:.0f} GFLOP/s"
         work = f"{count // 10**6} million kernel values on one thread, {name}"
         yield Row(work, seconds, "multiply-adds at peak", ideal, agreement=share)
+    X, y, _ = split(*dense_and_noisy(12_000, 200))
+    with one_thread():
+        seconds = timed_fit(gaussian(gamma=0.03), X, y)
+    ideal = len(X) ** 2 / 2 * (X.shape[1] + 6) / peak
+    work = f"SVM fit on one thread, simulated, dense and noisy, {len(X):,} × {X.shape[1]}"
+    yield Row(work, seconds, "half the Gram matrix at peak", ideal)
 
 
 def rows():
     X, attack, label, _ = load("nsl-kdd/KDDTrain+.txt.gz")
     yield from shape_rows(X, attack, label)
     yield from polynomial_rows()
+    yield from kdd99_rows()
     yield from one_at_a_time_rows(X, attack)
     yield from build_rows(X, attack)
     yield from peak_rows(X)

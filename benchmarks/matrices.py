@@ -31,6 +31,16 @@ def unsw_nb15():
     return load("unsw-nb15/UNSW_NB15_testing-set.csv.gz", shuffled=True)
 
 
+def cic_ids2017():
+    return load("cic/2017-thursday-webattacks-sample.csv.gz", shuffled=True)
+
+
+def dense_and_noisy(rows, columns):
+    """Simulated: no value is zero, a tenth of the columns matter, and 5% of labels are flipped."""
+    X = np.random.default_rng(0).random((rows, columns), np.float32)
+    return X, flipped(X[:, : columns // 10].sum(axis=1) > columns / 20, 0.05)
+
+
 def flipped(attack, share):
     return attack ^ (np.random.default_rng(0).random(len(attack)) < share)
 

@@ -6,10 +6,11 @@ import time
 from importlib.util import find_spec
 
 import numpy as np
-from sklearn.svm import SVC
+from sklearn.svm import SVC, OneClassSVM
 
 from benchmarks.harness import Row, best_time
 from flowsieve import HybridSVC
+from flowsieve.learn.svm.one_class import HybridOneClassSVM
 
 SETTINGS = {"C": 10, "gamma": 0.5}
 
@@ -48,6 +49,20 @@ def fit_row(work, X, y, T, must=None, goal=None, **settings):
     seconds, peer_seconds = timed_fit(ours, X, y), timed(lambda: peer.fit(X, y))[0]
     work = f"{work}, {X.shape[0]:,} × {X.shape[1]:,}, {len(ours.support_):,} support vectors"
     return Row(work, seconds, name, peer_seconds, must, goal, agreement(ours, peer, T))
+
+
+def one_class_row(name, X, T, nu, must=None, goal=None):
+    ours = HybridOneClassSVM(nu, SETTINGS["gamma"], poly_weight=0)
+    peer = OneClassSVM(nu=nu, gamma=SETTINGS["gamma"], cache_size=4000)
+    seconds, peer_seconds = timed_fit(ours, X, None), timed(lambda: peer.fit(X))[0]
+    work = f"One-class SVM fit, nu={nu}, {name}, {len(X):,} × {X.shape[1]}"
+    return Row(work, seconds, "scikit-learn", peer_seconds, must, goal, agreement(ours, peer, T))
+
+
+def split(X, y):
+    """Three rows in four to fit, and the rest to compare answers on."""
+    cut = X.shape[0] * 3 // 4
+    return X[:cut], y[:cut], X[cut:]
 
 
 def python(script, *arguments, **options):

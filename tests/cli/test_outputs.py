@@ -74,7 +74,16 @@ def test_a_forgotten_model_name_costs_no_log(folder, process):
 
 
 def test_an_export_replaces_only_an_export(folder, flowsieve):
-    line = "compare flows.csv --methods decision-tree --folds 2 --export paper".split()
+    line = [
+        "compare",
+        "flows.csv",
+        "--methods",
+        "decision-tree",
+        "--folds",
+        "2",
+        "--export",
+        "paper",
+    ]
     assert [flowsieve(*line).status for _ in range(2)] == [0, 0]
     (folder / "paper/results.tex").write_text(r"\section{Results}")
     before = contents(folder)

@@ -274,8 +274,8 @@ def load_columns(_: Any, array: Any, at: Any, stride: Any, rows: Any) -> Any:
 
         def joined(places: range) -> Any:
             if len(places) > 1:
-                halves = places[: len(places) // 2], places[len(places) // 2 :]
-                return mixed(*map(joined, halves), list(range(4 * len(places))))
+                half, everything = len(places) // 2, list(range(4 * len(places)))
+                return mixed(joined(places[:half]), joined(places[half:]), everything)
             start = builder.add(values[1], builder.mul(values[2], values[2].type(places[0])))
             four = Vector(array.dtype, 4)
             return builder.load(
@@ -297,17 +297,3 @@ def load_columns(_: Any, array: Any, at: Any, stride: Any, rows: Any) -> Any:
 
     answer = types.UniTuple(Vector(array.dtype, lanes), 4)
     return answer(array, types.intp, types.intp, rows), generate
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, at: Any) -> Any:
-    """Start fetching element `at` of a contiguous array into the cache. Any place is harmless."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values, Vector(array.dtype, 1))
-        byte, number = builder.bitcast(address, ir.IntType(8).as_pointer()), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [byte.type, number, number, number])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [byte.type], kind)
-        builder.call(function, [byte, number(0), number(2), number(1)])  # To read; level 2; data.
-
-    return types.none(array, at), generate

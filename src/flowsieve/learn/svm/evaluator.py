@@ -125,12 +125,14 @@ class Evaluator:
         space = self.space
         if not isinstance(X, np.ndarray) or X.shape[1] > MAX_TRANSPOSED or space.huge_columns:
             chosen = np.arange(X.shape[0])
-            return self.expand(expansion, space.rows(X, chosen), chosen, out)
+            self.expand(expansion, space.rows(X, chosen), chosen, out)
+            return
         totals, mapping = np.zeros(out.shape[1] * self.lanes), space.mapping(X.dtype)
         X = X.astype(mapping[0].dtype, copy=False)
         with self._panel() as panel:
             finite = fill_dense_sums(X, mapping, expansion, space.terms, panel, totals, out)
-        return None if finite else assert_all_finite(X, input_name="X")
+        if not finite:
+            assert_all_finite(X, input_name="X")
 
     def _quads(self, chosen: np.ndarray) -> Quads:
         rows, count = self.rows, len(chosen) // QUAD

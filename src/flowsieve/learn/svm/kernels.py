@@ -13,7 +13,6 @@ from flowsieve.learn.svm.space import Rows
 from flowsieve.runtime.fastmath import exp2
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.simd import (
-    CACHE_LINE,
     REGISTER_BYTES,
     accumulate,
     all_lanes,
@@ -22,7 +21,6 @@ from flowsieve.runtime.simd import (
     lane_count,
     load,
     load_columns,
-    prefetch,
     repeat,
     store,
     widened,
@@ -268,10 +266,6 @@ def fill_dense_sums(
     lanes, finite = lane_count(panel.lines, LINE), True
     for start in range(0, len(X), lanes):
         finite &= _transpose(X[start : start + lanes], mapping, terms[1] != 0, panel)
-        # The processor does not foresee a walk across many rows at once.
-        following = X[start + lanes : start + 2 * lanes]
-        for at in range(0, following.size, lane_count(X, CACHE_LINE)):
-            prefetch(following, at)
         _sum_panel(expansion, terms, panel, totals, out[start : start + lanes])
     for at in range(len(panel.lines)):
         panel.lines[at] = 0
