@@ -94,7 +94,7 @@ class GroupStream:
         else:
             names = [members["source"], members["target"], port_names(members)]
         # A memoryview makes each Python number only when its turn comes.
-        columns: list[Any] = [*(each.to_list() for each in names), *map(memoryview, numbers)]
+        columns: list[Any] = [*(each.to_list() for each in names), *(each.data for each in numbers)]
 
         def name(row: int) -> str:
             at = int(rows.searchsorted(row))
@@ -102,7 +102,7 @@ class GroupStream:
             place = records.meta.row(row)[:2] if math.isnan(start) else start
             return hashlib.sha256(ascii(((source, target, port), place)).encode()).hexdigest()[:20]
 
-        self._grouping.add(zip(memoryview(rows), zip(*columns, strict=True), strict=True), name)
+        self._grouping.add(zip(rows.data, zip(*columns, strict=True), strict=True), name)
 
 
 def explain(groups: Sequence[Group], verdicts: Verdicts) -> None:

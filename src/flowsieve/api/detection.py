@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
-from itertools import chain, islice
 from pathlib import Path
 from threading import Event
 from typing import Any, NamedTuple
@@ -19,13 +18,13 @@ from flowsieve.api.stopping import stop_on_signals
 from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.model_file import load_model
 from flowsieve.detector.scoring import Verdicts
+from flowsieve.readers.ahead import first_here_rest_ahead
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import as_batches
 from flowsieve.records.errors import InputError
 from flowsieve.records.outputs import write_output
 from flowsieve.records.records import Records
 from flowsieve.runtime.forks import require_polars
-from flowsieve.runtime.read_ahead import read_ahead
 from flowsieve.store.state_file import StateFile
 from flowsieve.views.alerts import alert_frame, status
 from flowsieve.views.detection import detection_result
@@ -138,7 +137,7 @@ def _steps(
     """The one loop of detection. A live feed gives None while it has nothing new."""
     scored = (None if batch is None else monitor.score(batch) for batch in batches)
     # A checkpoint needs the windows and the alerts at the same record, so it cannot score ahead.
-    for verdicts in scored if live else _first_then_ahead(scored):
+    for verdicts in scored if live else first_here_rest_ahead(scored):
         if verdicts:
             updates = monitor.group(verdicts)
             if live:
@@ -147,11 +146,6 @@ def _steps(
         if live:
             live.between_batches(is_idle=verdicts is None)
     yield Step(None, monitor.finish(keep_open=bool(live and live.keeps_state)))
-
-
-def _first_then_ahead(scored: Iterator[Verdicts | None]) -> Iterator[Verdicts | None]:
-    """The first batch imports and compiles what it needs, which two threads must not do at once."""
-    return chain(islice(scored, 1), read_ahead(scored))
 
 
 def _write(step: Step, writer: Writer, write: Callable[[bytes], object]) -> None:

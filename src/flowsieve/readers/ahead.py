@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import stream
@@ -16,6 +16,8 @@ from flowsieve.readers.sources import HEAD_BYTES, Entry, entries_at
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.runtime.read_ahead import read_ahead
+
+Item = TypeVar("Item")
 
 BATCHES_AHEAD = 3
 """About as many as are parsed while Numba and a model load. Each takes some 40 MB."""
@@ -26,22 +28,27 @@ MOST_FILES_EARLY = 50
 def stream_early(files: Sequence[str], options: ReadOptions) -> Iterator[Records] | None:
     """`stream`, started before Numba and the model load; None if reading may need either."""
     is_safe = len(files) <= MOST_FILES_EARLY and _are_sensor_logs(files, options)
-    return _started(files, options) if is_safe else None
+    return first_here_rest_ahead(stream(files, options), BATCHES_AHEAD) if is_safe else None
 
 
 def stream_ahead(files: Sequence[str], options: ReadOptions) -> Iterator[Records]:
     """`stream`, a few batches ahead of its user."""
     import_module("flowsieve.readers.capture.connections")  # A later file may be a capture.
-    return _started(files, options)
+    return first_here_rest_ahead(stream(files, options), BATCHES_AHEAD)
 
 
-def _started(files: Sequence[str], options: ReadOptions) -> Iterator[Records]:
-    """The first batch is read on this thread, with whatever that imports."""
-    batches = stream(files, options)
-    first = list(islice(batches, 1))
-    rest: Iterator[Any] = read_ahead(chain([None], batches), BATCHES_AHEAD)
+def first_here_rest_ahead(items: Iterator[Item], depth: int = 1) -> Iterator[Item]:
+    """Make the first item now, with whatever that imports, and start a thread on the others."""
+    first = list(islice(items, 1))
+    rest: Iterator[Any] = read_ahead(chain([None], items), depth)
     next(rest)  # Its thread starts when the first item is asked for.
-    return chain(first, rest)
+    return chain(_used_up(first), rest)
+
+
+def _used_up(items: list[Item]) -> Iterator[Item]:
+    """So that the first batch is not kept for the whole run."""
+    while items:
+        yield items.pop()
 
 
 def _are_sensor_logs(files: Sequence[str], options: ReadOptions) -> bool:
