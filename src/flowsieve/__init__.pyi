@@ -23,12 +23,14 @@ from flowsieve.learn.clustering.som import SelfOrganizingMap as SelfOrganizingMa
 from flowsieve.learn.conditional_probability import (
     ConditionalProbabilityEncoder as ConditionalProbabilityEncoder,
 )
+from flowsieve.learn.novelty.estimator import ProfileDetector as ProfileDetector
 from flowsieve.learn.selection.ant_colony import AntColonySelector as AntColonySelector
 from flowsieve.learn.selection.delete_one import DeleteOneRanking as DeleteOneRanking
 from flowsieve.learn.selection.elimination import RankedElimination as RankedElimination
 from flowsieve.learn.selection.gain_ratio import GainRatioSelector as GainRatioSelector
 from flowsieve.learn.selection.relief import ReliefF as ReliefF
 from flowsieve.learn.svm.classifier import HybridSVC as HybridSVC
+from flowsieve.learn.svm.one_class import HybridOneClassSVM as HybridOneClassSVM
 from flowsieve.readers.reading import read as read
 from flowsieve.records.errors import InputError as InputError
 from flowsieve.records.errors import InputWarning as InputWarning

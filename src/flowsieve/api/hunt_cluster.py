@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from joblib import Parallel, delayed
-
 from flowsieve.hunting.pipeline import Tally
 from flowsieve.hunting.reading import shares_of, summarise_share
 from flowsieve.hunting.spool import Spool
@@ -25,10 +23,15 @@ def summarise_on_cluster(
     if any(not file.size and file.frame is None and not file.problem for file in files):
         raise InputError("Workers cannot read this machine's pipes. With --dask, give files.")
     shares, tally = shares_of(list(map(_with_full_paths, files))), Tally()
-    with on_cluster(address):
-        parallel = Parallel(return_as="generator_unordered", batch_size=1)
-        done = parallel(delayed(_Task(share, options))() for share in shares)
-        for number, (summaries, counted) in enumerate(done, 1):
+    with on_cluster(address) as client:
+        from distributed import as_completed
+
+        # Each result is let go once it is taken, so the workers hold few at a time.
+        done = as_completed(
+            [client.submit(_Task(share, options), pure=False) for share in shares], loop=client.loop
+        )
+        for number, future in enumerate(done, 1):
+            summaries, counted = future.result()
             announce(f"Summarised {number:,} of {len(shares):,} shares of the files")
             tally.add(counted)
             for summary in summaries:

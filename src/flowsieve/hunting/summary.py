@@ -18,8 +18,8 @@ Summary = Mapping[str, pl.DataFrame]
 
 NAME = pl.Categorical()
 """For addresses and domains, which repeat: joins and groups then work on small integers."""
-SKETCH_SIZE = 32
-"""Smallest hashes kept of a domain's subdomains. Counts past it are estimates, good to a fifth."""
+SKETCH_SIZE = 128
+"""Smallest hashes kept of a domain's subdomains. Counts past it are estimates, good to a tenth."""
 
 
 class Flag(IntFlag):

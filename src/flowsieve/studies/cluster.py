@@ -14,13 +14,13 @@ CONNECT_SECONDS = 5
 
 
 @contextmanager
-def on_cluster(address: str | None, shared: Sequence[object] = ()) -> Iterator[None]:
-    """Send joblib's work to the scheduler at `address`; with None, change nothing.
+def on_cluster(address: str | None, shared: Sequence[object] = ()) -> Iterator[Any]:
+    """Give a client, and send joblib's work to the scheduler at `address`; with None, neither.
 
     `shared` names arguments that many fits will take. Large arrays need not be named.
     """
     if address is None:
-        yield
+        yield None
         return
     with _connect(address) as client, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
@@ -32,7 +32,7 @@ def on_cluster(address: str | None, shared: Sequence[object] = ()) -> Iterator[N
                 f"Start some with `dask worker {address}`."
             ) from None
         with parallel_config("dask", client=client, scatter=list(shared), n_jobs=-1):
-            yield
+            yield client
 
 
 def _connect(address: str) -> Any:

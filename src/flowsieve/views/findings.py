@@ -65,10 +65,11 @@ def _tree_gains(features: list[str], gains: list[float]) -> Iterator[Exhibit]:
     total, ranked = sum(gains), sorted(zip(features, gains, strict=True), key=lambda pair: -pair[1])
     used = [{"feature": name, "score": gain / total} for name, gain in ranked if gain]
     note = (
-        f"Each feature's share of the trees' gain. They use {len(used)} of {len(features)} "
+        f"Each feature's share of the trees' gain, on the labelled attacks and on synthetic "
+        f"outliers. They use {len(used)} of {len(features)} "
         "features; the profile of normal traffic watches them all."
     )
-    title = "What tells the known attacks from normal traffic"
+    title = "What tells attacks from normal traffic"
     chart = Chart("bars", "feature", ("score",))
     yield Exhibit("ranking", title, columns_of(used), note, chart, ("score",))
 

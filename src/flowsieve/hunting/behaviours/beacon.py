@@ -62,7 +62,7 @@ def find(activity: Activity) -> pl.DataFrame:
     at_interval = (pl.col("period_seconds") <= 1.5 * pl.col("_resolution")).fill_null(True)
     is_one_each = 1.2 * (pl.col("counted_gaps") + 1) >= _CONNECTIONS
     is_more_than_busy = (unanswered >= 0.5) | is_alike & (
-        is_one_each | pl.col("evidence_nats").is_null()
+        is_one_each | (_CONNECTIONS >= MIN_UNTIMED)
     )
     # A sensor logs an idle connection anew at each keep-alive, which has no room for a handshake.
     has_no_handshake = (pl.col("_without_start") * 2 >= _CONNECTIONS) | (

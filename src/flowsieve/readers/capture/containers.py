@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from flowsieve.readers.capture.format import PCAP_KINDS, PCAPNG_SECTION, is_capture
 from flowsieve.readers.capture.layouts import (
     FRAME,
     SECOND,
@@ -15,6 +14,7 @@ from flowsieve.readers.capture.layouts import (
     big_endian,
     packet_kernel,
 )
+from flowsieve.readers.capture.magic import PCAP_KINDS, PCAPNG_SECTION, is_capture
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_CAPTURE_BLOCK_BYTES, MAX_CAPTURE_INTERFACES
 from flowsieve.runtime.jit import subroutine

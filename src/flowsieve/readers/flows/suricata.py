@@ -14,12 +14,14 @@ from flowsieve.readers.connection_values import respelled
 from flowsieve.readers.contract import ReadOptions, Source
 from flowsieve.readers.flows.layout import TCP, Layout, observer
 from flowsieve.readers.lines import whole_lines
-from flowsieve.readers.sensors.flow_fields import ETHERNET_BYTES, ip_bytes
+from flowsieve.readers.sensors.flow_fields import (
+    ETHERNET_BYTES,
+    VLAN_BYTES,
+    ZEEK_SERVICES,
+    ip_bytes,
+)
 from flowsieve.readers.sensors.suricata import SuricataLog
 from flowsieve.records.traffic import Traffic
-
-_VLAN_BYTES = 4
-_ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
 
 
 def is_netflow(head: bytes) -> bool:
@@ -46,11 +48,11 @@ def _interpret(flows: pl.DataFrame) -> pl.DataFrame:
     tags = (
         pl.col("vlan").cast(pl.String).str.count_matches(r"\d+") if "vlan" in flows else pl.lit(0)
     )
-    link = ETHERNET_BYTES + _VLAN_BYTES * tags.fill_null(0)
+    link = ETHERNET_BYTES + VLAN_BYTES * tags.fill_null(0)
     protocol = pl.when(pl.col("protocol") == TCP).then(pl.lit("tcp")).otherwise(pl.lit("other"))
     if "service" in flows:
         flows = flows.with_columns(
-            respelled(flows["service"], lambda name: _ZEEK_SERVICES.get(name, name))
+            respelled(flows["service"], lambda name: ZEEK_SERVICES.get(name, name))
         )
     return flows.with_columns(
         bytes=ip_bytes(pl.col("bytes"), pl.col("packets"), protocol, link),

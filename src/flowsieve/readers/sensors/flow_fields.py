@@ -4,6 +4,9 @@ import polars as pl
 
 from flowsieve.records.connections import ICMP4_COUNTERPARTS, ICMP6_COUNTERPARTS
 
+VLAN_BYTES = 4
+ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
+"""Where Suricata names a service otherwise than Zeek."""
 ETHERNET_BYTES = 14
 FIN, SYN, RST = 0x01, 0x02, 0x04
 _SEEN = FIN | SYN | RST

@@ -11,6 +11,8 @@ from flowsieve.readers.connection_values import A_COUNT, A_TIME, protocol_name, 
 from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
+    VLAN_BYTES,
+    ZEEK_SERVICES,
     derive_state,
     from_hexadecimal,
     icmp_reply_port,
@@ -60,8 +62,6 @@ _EVENT_COLUMNS = {
 _TO_CLIENT = (pl.col("event_type") == "alert") & (pl.col("direction") == "to_client")
 """An alert has the endpoints of its packet, and other events have those of their flow."""
 _TIMES_SAMPLED = 500
-_ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
-_VLAN_BYTES = 4
 
 
 def recognises(head: bytes) -> bool:
@@ -145,14 +145,14 @@ def _flows(found: Lines) -> Lines:
 def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
     flows = flows.with_columns(
         respelled(flows["proto"], protocol_name),
-        respelled(flows["app_proto"], lambda name: _ZEEK_SERVICES.get(name, name)),
+        respelled(flows["app_proto"], lambda name: ZEEK_SERVICES.get(name, name)),
     )
     proto = pl.col("proto")
     is_icmp, has_ports = proto == "icmp", proto != "unknown_transport"
     kind, code = (pl.col(name).cast(pl.Int64, strict=False) for name in ("icmp_type", "icmp_code"))
     reply_port = icmp_reply_port(kind, code, pl.col("src_ip"))
     tags = pl.col("vlan").str.count_matches(r"\d+").fill_null(0)
-    link = ETHERNET_BYTES + _VLAN_BYTES * tags
+    link = ETHERNET_BYTES + VLAN_BYTES * tags
 
     sent, received, bytes_sent, bytes_received = (pl.col(f"flow.{name}") for name in _COUNTS)
     # An ICMP error counts as a packet to the client, but only a real reply ends the state "new".

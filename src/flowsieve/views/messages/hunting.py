@@ -177,8 +177,8 @@ MESSAGES: dict[str, Any] = {
     "crowd": "the same with {peer_count:,} peers in all",
     "sampled": "the counts are estimates, from one packet in {one_in:,}",
     # Notes and warnings.
-    "marked_local": _local("as the sensor marks it"),
-    "inferred_local": _local("since the traffic centres on it"),
+    "marked_local": _local("going by the sensor's marks"),
+    "inferred_local": _local("going by where the traffic centres"),
     "no_local_hosts": "No address in these logs lies in the networks given with --local.",
     "no_replies": (
         "These logs hold no replies, as from a sensor that sees one direction. "

@@ -1,0 +1,11 @@
+"""The layers are checked by lint-imports. This finds circles between files inside a layer."""
+
+from graphlib import TopologicalSorter
+
+import grimp
+
+
+def test_no_files_import_each_other_in_a_circle():
+    graph = grimp.build_graph("flowsieve", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert len(list(TopologicalSorter(imports).static_order())) == len(graph.modules) > 100
