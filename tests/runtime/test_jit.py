@@ -3,8 +3,12 @@
 import os
 import subprocess
 import sys
+from unittest.mock import patch
 
 import pytest
+
+from flowsieve.runtime.jit import kernel
+from flowsieve.runtime.progress import listening
 
 HELPERS = """
 from typing import NamedTuple
@@ -79,6 +83,17 @@ def test_emptied_and_damaged_files_are_rebuilt(run, tmp_path):
     flipped.write_bytes(content)
     assert [run()[:2], run()[:2]] == [["1111", "0"], ["1111", "1"]]
     assert emptied.stat().st_size
+
+
+def test_compiling_a_kernel_of_ours_is_announced():
+    def double(x):
+        return 2 * x
+
+    double.__module__, steps = "flowsieve.learn.svm.kernels", []
+    compiled = kernel(double)
+    with listening(steps.append), patch.object(compiled._cache, "cache_path", None):
+        assert compiled(2) == 4
+    assert steps == ["Compiling the svm kernels for this machine (first run only)"]
 
 
 def test_kernels_are_cached_without_numbas_private_parts(run, tmp_path):

@@ -157,8 +157,7 @@ def working(threads: int | None) -> Iterator[None]:
 
     if threads:
         limit_threads(threads)
-    from flowsieve.runtime.compiling import announcing_compilation
     from flowsieve.views.terminal import showing_progress
 
-    with showing_progress(), announcing_compilation():
+    with showing_progress():
         yield

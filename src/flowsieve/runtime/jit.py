@@ -9,9 +9,11 @@ from contextlib import suppress
 from typing import Any, TypeVar, overload
 
 from numba import njit
+from numba.core import event
 from numba.extending import register_jitable
 
 from flowsieve.runtime.fingerprint import package_fingerprint
+from flowsieve.runtime.progress import announce
 
 try:
     from numba.core.cpu import CPUTargetOptions
@@ -63,3 +65,19 @@ def subroutine(function: Function) -> Function:
 
 def _if_known(**options: Any) -> dict[str, Any]:
     return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
+
+
+class _Announcer(event.Listener):
+    """Says when a kernel is compiled, since a first run would otherwise seem to hang."""
+
+    def on_start(self, compiling: Any) -> None:
+        module = compiling.data["dispatcher"].py_func.__module__
+        if module.startswith("flowsieve."):
+            part = module.removesuffix(".kernels").rpartition(".")[2].replace("_", " ")
+            announce(f"Compiling the {part} kernels for this machine (first run only)")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
