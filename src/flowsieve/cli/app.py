@@ -22,6 +22,7 @@ from flowsieve.views.text import printable
 COMMANDS = (
     "demo",
     "hunt",
+    "triage",
     "mark",
     "inspect",
     "train",

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import cache
 from importlib.metadata import version
 
 from jinja2 import Environment
@@ -19,7 +18,6 @@ MOST_ALERTS = 300
 """Drawn in a report, which then stays under some megabytes."""
 
 
-@cache
 def environment() -> Environment:
     """With the filters that templates/alert.html needs."""
     templates = page.environment()

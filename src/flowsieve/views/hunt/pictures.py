@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from flowsieve.alerting.alert import Alert
@@ -73,30 +74,29 @@ def _gaps(gaps: Sequence[Mapping[str, Any]]) -> Picture:
     return Picture("Gaps between connections", f"{most:,}", bars, _inside(ticks))
 
 
-def _hours(rows: Sequence[Mapping[str, Any]], key: str, noun: str) -> Picture:
-    def amount(value: int) -> str:
-        return size(value) if key == "bytes" else counted(value, noun)
-
-    hours = [_seconds(row["hour"]) for row in rows]
-    low, high = _whole_days(hours[0], hours[-1] + _HOUR)
-    scale, most = WIDTH / (high - low), max(row[key] or 0 for row in rows)
+def hourly(
+    counts: Mapping[float, int], noun: str, between: tuple[float, float] | None = None
+) -> Picture:
+    """A bar for each hour, given by its start. The axis has whole days, or runs `between`."""
+    amount = size if noun == "byte" else partial(counted, noun=noun)
+    low, high = between or _whole_days(min(counts), max(counts) + _HOUR)
+    scale, most = WIDTH / (high - low), max(counts.values())
     bars = [
         _upright(
             (hour - low) * scale,
             max(_HOUR * scale * 0.86, 1),
-            row[key] / most,
-            f"{amount(row[key])} from {row['hour'][:16].replace('T', ' ')}",
+            count / most,
+            f"{amount(count)} from {datetime.fromtimestamp(hour, UTC):%Y-%m-%d %H:%M}",
         )
-        for hour, row in zip(hours, rows, strict=True)
-        if row[key]
+        for hour, count in counts.items()
+        if count
     ]
-    title = "Bytes sent by hour" if key == "bytes" else f"{noun.capitalize()}s by hour"
-    return Picture(
-        f"{title} (UTC)",
-        size(most) if key == "bytes" else f"{most:,}",
-        bars,
-        _time_ticks(low, high),
-    )
+    title, top = ("Bytes sent", size(most)) if noun == "byte" else (f"{noun}s", f"{most:,}")
+    return Picture(f"{title.capitalize()} by hour (UTC)", top, bars, _time_ticks(low, high))
+
+
+def _hours(rows: Sequence[Mapping[str, Any]], key: str, noun: str) -> Picture:
+    return hourly({_seconds(row["hour"]): row[key] or 0 for row in rows}, noun)
 
 
 def _sessions(sessions: Sequence[Mapping[str, Any]]) -> Picture:
@@ -153,13 +153,14 @@ def _whole_days(start: float, end: float) -> tuple[float, float]:
 def _time_ticks(low: float, high: float) -> list[tuple[float, str]]:
     days = round((high - low) / _DAY)
     step = 6 * _HOUR * days if days <= 2 else _DAY * math.ceil(days / 5)
-    return [
+    unit = min(step, _DAY)
+    return _inside(
         (
-            round((tick - low) * WIDTH / (high - low), 1),
+            (tick - low) * WIDTH / (high - low),
             datetime.fromtimestamp(tick, UTC).strftime("%H:%M" if tick % _DAY else "%d %b"),
         )
-        for tick in range(int(low), int(high), step)
-    ]
+        for tick in range(math.ceil(low / unit) * unit, int(high), step)
+    )
 
 
 def _inside(ticks: Iterable[tuple[float, str]]) -> list[tuple[float, str]]:

@@ -1,0 +1,149 @@
+"""The lines of the logs behind an alert's sample rows, where the files still have them."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from flowsieve.readers.file_names import series_of
+from flowsieve.readers.lines import whole_lines
+from flowsieve.readers.sources import Entry, entries_at
+from flowsieve.records.errors import InputError
+from flowsieve.store.database import Database
+
+Sample = Mapping[str, Any]
+LONGEST_LINE = 4_000
+"""Characters shown. An HTTP request's line can be far longer."""
+ROTATED_TRIED = 2
+"""Of the files that rotation may have moved a line to: a connection is logged when it ends."""
+_BLOCK_BYTES = 1 << 20
+_FIELDS = re.compile(rb"^#fields\t(.*)", re.MULTILINE)
+_RECORD = re.compile(rb"^[^#\n].*", re.MULTILINE)
+_ADDRESS = re.compile(rb"\d\.\d+\.\d+\.\d|:[0-9a-fA-F]*:")
+
+
+@dataclass(frozen=True)
+class LogLine:
+    path: str
+    number: int
+    text: str
+    fields: tuple[str, ...]
+    """Of a Zeek text log."""
+
+
+class LineSearch:
+    """Opens only files that the store has read, and unpacks about `budget` bytes at most."""
+
+    def __init__(self, database: Database, budget: int) -> None:
+        positions = database.setting("positions", [])
+        self._modified = {each["name"]: each["modified"] / 1e9 for each in positions}
+        self._budget = budget
+        self.gave_up = False
+        """The budget ran out, so a larger one may find more."""
+
+    def find(self, samples: Sequence[Sample]) -> list[LogLine | None]:
+        """The line of each. Samples from one file share a pass over it."""
+        found: dict[int, LogLine] = {}
+        wanted: dict[str, dict[int, Sample]] = defaultdict(dict)
+        for place, sample in enumerate(samples):
+            for path in self._candidates(sample) if sample["file"] else ():
+                wanted[path][place] = sample
+        for path, sought in wanted.items():
+            missing = {place: sample for place, sample in sought.items() if place not in found}
+            with suppress(InputError, OSError):  # It may be rotated or cut at any moment.
+                found.update(self._search(path, missing) if missing else ())
+        return [found.get(place) for place in range(len(samples))]
+
+    def _candidates(self, sample: Sample) -> list[str]:
+        """Its own file, whose name may be relative, and then those that rotation made of it."""
+        name = os.path.normpath(Path(sample["file"]).expanduser())
+        ending = os.sep + name.replace(os.pardir + os.sep, "")
+        is_absolute = Path(name).is_absolute()
+        own = [name] if is_absolute else [path for path in self._modified if path.endswith(ending)]
+        series, began = series_of(name), _seconds(sample["time"])
+        later = sorted(
+            (modified, path)
+            for path, modified in self._modified.items()
+            if modified >= began and path not in own and series_of(path) == series
+        )
+        return [*own, *(path for _, path in later[:ROTATED_TRIED])]
+
+    def _search(self, path: str, missing: dict[int, Sample]) -> Iterator[tuple[int, LogLine]]:
+        if not Path(path).is_file():  # Opening a pipe would wait for ever.
+            return
+        with entries_at(path) as entry:
+            if not isinstance(entry, Entry):
+                return
+            source = entry.open(_BLOCK_BYTES, skip_zeros=True)
+            if b"\0" in source.head:  # A capture has no lines.
+                return
+            header, first = _FIELDS.search(source.head), _RECORD.search(source.head)
+            fields = tuple(_text(header[1]).split("\t")) if header else ()
+            # Rows count records, and so not a line of column names.
+            lines, rows = 0, -bool(first and not _ADDRESS.search(first[0]))
+            for chunk in whole_lines(source):
+                if self._budget <= 0:
+                    self.gave_up = True
+                    return
+                self._budget -= len(chunk)
+                by_row = any(not sample["uid"] for sample in missing.values())
+                records = list(_RECORD.finditer(chunk)) if by_row else []
+                for place, sample in list(missing.items()):
+                    if (start := _line_start(chunk, sample, records, rows)) is not None:
+                        del missing[place]
+                        number = lines + chunk.count(b"\n", 0, start) + 1
+                        yield place, LogLine(path, number, _text(_line_at(chunk, start)), fields)
+                if not missing:
+                    return
+                lines, rows = lines + chunk.count(b"\n"), rows + len(records)
+
+
+def _line_start(
+    chunk: bytes, sample: Sample, records: Sequence[re.Match[bytes]], rows_before: int
+) -> int | None:
+    """By its uid; or else by its row, as many lines have the same addresses."""
+    words = [sample["host"], sample["peer"]]
+    if uid := sample["uid"]:
+        starts = [chunk.rfind(b"\n", 0, hit) + 1 for hit in _occurrences(chunk, uid)]
+        # Sensors spell IPv6 addresses in several ways, and one connection can ask many names.
+        words = [word for word in words if ":" not in word] + [sample["name"]] * _is_name(sample)
+    else:
+        place = (sample["row"] or 0) - rows_before - 1
+        starts = [records[place].start()] if 0 <= place < len(records) else []
+    for start in starts:
+        line = _line_at(chunk, start).lower()
+        if all(next(_occurrences(line, word.lower()), None) is not None for word in words):
+            return start
+    return None
+
+
+def _is_name(sample: Sample) -> bool:
+    """Other text, such as a signature's, may be escaped in the log."""
+    return bool(re.fullmatch(r"[a-z0-9_.-]+", sample["name"] or ""))
+
+
+def _occurrences(text: bytes, word: str) -> Iterator[int]:
+    """Where it stands with no letter or digit beside it."""
+    sought, start = word.encode(), -1
+    while (start := text.find(sought, start + 1)) >= 0:
+        end = start + len(sought)
+        if not (text[max(start - 1, 0) : start].isalnum() or text[end : end + 1].isalnum()):
+            yield start
+
+
+def _line_at(chunk: bytes, start: int) -> bytes:
+    return chunk[start : chunk.index(b"\n", start)]
+
+
+def _text(line: bytes) -> str:
+    text = line.rstrip(b"\r").decode(errors="replace")
+    return text if len(text) <= LONGEST_LINE else text[:LONGEST_LINE] + "…"
+
+
+def _seconds(iso: str) -> float:
+    return datetime.fromisoformat(iso).timestamp() if iso[:1].isdigit() else float("inf")

@@ -1,0 +1,144 @@
+"""What one host did, or who had to do with one peer or domain, from a store's summaries."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+
+from flowsieve.hunting.summary import TABLES
+from flowsieve.records.errors import InputError
+from flowsieve.store.database import Database
+from flowsieve.store.summaries import Summaries, latest_hour
+
+Role = Literal["host", "peer", "domain"]
+Rows = list[dict[str, Any]]
+MOST_LISTED = 15
+READ_TRIES = 3
+"""A hunt may replace a file between its being listed and read. The next list has the new one."""
+
+_TOTALS = ("connections", "failed", "sent", "received", "requests")
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The busiest values of one column. Each row has its `name`, and its table's totals."""
+
+    column: str
+    rows: Rows
+    count: int
+
+
+@dataclass(frozen=True)
+class Profile:
+    first_seen: float
+    """To the hour, in seconds since 1970, like the other times."""
+    history_start: float
+    counterparts: int
+    """In the whole history: a host's peers and domains, or else the hosts."""
+    start: float
+    end: float
+    """The hours that the rest is about, which end with the last in which it was seen."""
+    by_hour: dict[str, Rows]
+    """For each table with rows: the `hour` and its totals."""
+    rankings: dict[str, Ranking]
+
+
+def profile(database: Database, role: Role, name: str, hours: int) -> Profile | None:
+    """None if the store has not seen it in that role. Reads the summaries of `hours` hours."""
+    for _ in range(READ_TRIES - 1):
+        try:
+            return _profile(Summaries(database), role, name, hours)
+        except (InputError, FileNotFoundError):
+            continue
+    return _profile(Summaries(database), role, name, hours)
+
+
+def _profile(summaries: Summaries, role: Role, name: str, hours: int) -> Profile | None:
+    own, other = ("host", "target") if role == "host" else ("target", "host")
+    everyone, stored = summaries.contacts(), summaries.hours()
+    contacts = everyone.filter(pl.col(own) == name)
+    if contacts.is_empty() or (latest := latest_hour(stored)) is None:
+        return None
+    first_seen, last_hour = contacts.select(pl.min("first") / 1000, pl.max("last")).row(0)
+    last = min(last_hour, latest)
+    first = last + 1 - hours
+
+    def rows_of(table: str) -> pl.DataFrame:
+        files = summaries.between(first, last, (table,))
+        parts = [part[table].filter(pl.col(role) == name) for part in files]
+        return pl.concat(parts or [TABLES[table].schema.to_frame()])
+
+    tables = {
+        table: rows_of(table)
+        for table in ("channels", "names", "lookups", "answers")
+        if role in TABLES[table].keys and (role, table) != ("peer", "lookups")
+    }
+    rankings = _rankings(role, tables)
+    known = contacts.select(name=pl.col(other).cast(pl.String), first_seen=pl.col("first") / 1000)
+    return Profile(
+        first_seen,
+        min(stored) * 3_600,
+        contacts.height,
+        first * 3_600,
+        (last + 1) * 3_600,
+        {
+            table: _totals(rows, "hour").sort("hour").to_dicts()
+            for table, rows in tables.items()
+            if rows.height and table != "answers"
+        },
+        {
+            title: Ranking(column, _top(ranked, known, everyone, role == "host"), ranked.height)
+            for title, (column, rows) in rankings.items()
+            if (ranked := _ranked(rows, column)).height
+        },
+    )
+
+
+def _rankings(role: Role, tables: dict[str, pl.DataFrame]) -> dict[str, tuple[str, pl.DataFrame]]:
+    """By name: the column to rank, and the rows."""
+
+    def both(*names: str) -> pl.DataFrame:
+        kept = pl.selectors.by_name("host", "peer", "name", "domain", "requests", require_all=False)
+        return pl.concat([tables[name].select(kept) for name in names], how="diagonal_relaxed")
+
+    if role == "domain":
+        return {
+            "hosts": ("host", both("names", "lookups")),
+            "names": ("name", both("names", "answers")),
+            "addresses": ("peer", both("names", "answers")),
+        }
+    channels = tables["channels"].with_columns(port=pl.format("{}/{}", "port", "proto"))
+    if role == "peer":
+        return {
+            "hosts": ("host", channels),
+            "domains": ("domain", both("names", "answers")),
+            "ports": ("port", channels),
+        }
+    return {
+        "peers": ("peer", channels),
+        "domains": ("domain", both("names", "lookups")),
+        "ports": ("port", channels),
+    }
+
+
+def _totals(rows: pl.DataFrame, key: str) -> pl.DataFrame:
+    return rows.group_by(key).agg(pl.sum(total) for total in _TOTALS if total in rows)
+
+
+def _ranked(rows: pl.DataFrame, column: str) -> pl.DataFrame:
+    totals = _totals(rows.with_columns(name=pl.col(column).cast(pl.String)), "name").drop_nulls()
+    return totals.sort(totals.columns[1], "name", descending=[True, False])
+
+
+def _top(ranked: pl.DataFrame, known: pl.DataFrame, everyone: pl.DataFrame, is_host: bool) -> Rows:
+    """With when the two first met and, for a host's counterparts, how many hosts each has."""
+    top = ranked.head(MOST_LISTED).join(known, on="name", how="left", maintain_order="left")
+    if is_host:
+        wanted = top["name"].cast(everyone.schema["target"]).implode()
+        hosts = (
+            everyone.filter(pl.col("target").is_in(wanted))
+            .group_by(name=pl.col("target").cast(pl.String))
+            .len("hosts")
+        )
+        top = top.join(hosts, on="name", how="left", maintain_order="left")
+    return top.to_dicts()
