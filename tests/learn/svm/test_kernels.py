@@ -52,6 +52,17 @@ def test_values_and_sums_follow_the_formula(shape, form, formula, dtype, error):
     np.testing.assert_allclose(sums, expected[np.ix_(targets, sources)] @ (sources + 1), rtol=error)
 
 
+@pytest.mark.parametrize("given", [np.float32, np.float64])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("formula", FORMULAS[:2])
+def test_transposed_rows_give_the_sums_of_compressed_ones_to_the_bit(formula, dtype, given):
+    X, everyone = mixed_rows(131, 67).astype(given), np.arange(131)
+    evaluator, weights = Evaluator(X, everyone, formula, dtype), np.cos(everyone)
+    expansion = evaluator.expansion([everyone], [weights[None]], np.zeros((1, 1), np.int64))
+    evaluator.expand_matrix(expansion, X, out := np.empty((131, 1)))
+    np.testing.assert_array_equal(out[:, 0], evaluator.sums(everyone, everyone, weights))
+
+
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_a_huge_column_does_not_swamp_small_distances(form):
     X = mixed_rows(50, 4)

@@ -31,9 +31,10 @@ LINE = 256 if REGISTER_BYTES == 64 else 64
 WIDE = 256
 """Bytes of exponentials taken at once."""
 QUAD = 4
+"""Sources that share each load of a line."""
 NO_COLUMN = 2**32
-TILE = 64
-"""Sources whose values are computed in one go, so that short loops do not stall each other."""
+TILE = 4096 // LINE
+"""Sources whose values are computed in one go: loops long enough to pipeline, in a 4 KB buffer."""
 RUN = 8
 """Sources summed in the working precision before the sum moves to float64."""
 

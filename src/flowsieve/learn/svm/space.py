@@ -111,8 +111,12 @@ class Space:
         return Rows(np.cumulative_sum(counts, include_initial=True), *others)
 
     def mapping(self, dtype: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, float]:
-        """The centre, as `dtype` if that holds it exactly, and each column's scale and offset."""
-        return self._single_centre if dtype == np.float32 else self.centre, *self._coefficients[:3]
+        """For rows of `dtype`: the centre, the columns' scales, and the terms of offset(u).
+
+        The centre is float32 where subtracting in float32 gives the same u to the bit.
+        """
+        single = dtype == self.dtype == np.float32
+        return self._single_centre if single else self.centre, *self._coefficients[:3]
 
     @cached_property
     def _single_centre(self) -> np.ndarray:
