@@ -169,3 +169,16 @@ def test_synthetic_outliers_teach_the_trees_a_kind_left_out(monkeypatch):
     assert np.mean(Scorer(detector).score(test).category.to_numpy()[is_probe] == "unknown") > 0.8
     monkeypatch.setattr(auto, "OUTLIER_SHARE", 0)
     assert trees_auc(detector) > 0.9 > 0.75 > trees_auc(fs.train(train))
+
+
+def test_real_captures_without_labels(data):
+    from benchmarks.detection import CAPTURES, earlier_benign_half, judge, outcome
+
+    figures = []
+    for path in CAPTURES.values():
+        train, test = earlier_benign_half(fs.read(data / path))
+        found = judge(fs.train(unlabelled(train)), test)[1]
+        figures.append(outcome(found, test.is_attack[test.is_labelled]))
+    detection, false_alarms = np.transpose(figures)
+    assert detection.min() > 0.9
+    assert false_alarms.mean() < 0.03
