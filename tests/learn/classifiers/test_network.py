@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import approx_fprime, minimize
 from sklearn.datasets import make_blobs
 
-from flowsieve.learn.classifiers.conjugate_gradient import descend
+from flowsieve.learn.classifiers.conjugate_gradient import minimise
 from flowsieve.learn.classifiers.network import BLOCK_ROWS, NetworkClassifier, SquaredError
 
 
@@ -31,7 +31,7 @@ def test_error_and_gradient_match_the_formula_and_finite_differences():
 
 def test_training_reaches_the_error_that_scipy_reaches():
     error, flat = problem(400, hidden=2)
-    *_, (_, ours, _) = islice(descend(error, flat), 1000)
+    *_, (_, ours, _) = islice(minimise(error, flat), 1000)
     assert ours == pytest.approx(minimize(error, flat, jac=True).fun, rel=0.01)
 
 
