@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from flowsieve.methods.registry import METHODS
 from flowsieve.studies.baselines import BASELINES
 from flowsieve.studies.datasets import locate
 from flowsieve.studies.simulate import simulate_day, write_zeek_log
+from flowsieve.studies.simulated_office import simulate_office
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(str(page.relative_to(ROOT)) for page in ROOT.glob("docs/**/*.md"))]
@@ -66,6 +68,7 @@ def assert_shows(page, printed):
 
 
 def test_the_readme(tmp_path):
+    simulate_office().write(tmp_path / "logs")
     for day, name in enumerate(["conn.log", "later-conn.log"]):
         write_zeek_log(simulate_day(day), tmp_path / name)
     assert_shows("README.md", follow("README.md", tmp_path))
@@ -85,9 +88,12 @@ def test_the_defenders_tutorial(tmp_path):
 
 def test_the_researchers_tutorial(tmp_path, data, monkeypatch):
     monkeypatch.setenv("FLOWSIEVE_DATA", str(data))
+    if not shutil.which("pdflatex") and not os.environ.get("CI"):
+        pytest.skip("needs pdflatex")
     locate("nsl-kdd")
     follow("docs/tutorial-researcher.md", tmp_path)
     assert (tmp_path / "roc.pdf").read_bytes().startswith(b"%PDF")
+    assert (tmp_path / "paper.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_example(tmp_path):

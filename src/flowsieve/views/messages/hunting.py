@@ -96,7 +96,7 @@ MESSAGES: dict[str, Any] = {
     "unseen_start": "but its start was not seen, so its name and protocol are unknown",
     "push_channel": "but this is the port of a push service or a VPN, which stay connected",
     "subdomain_bytes": lambda **f: (
-        f"{f['questions']:,} questions for about {f['subdomains']:,} names under "
+        f"{f['questions']:,} DNS questions for about {f['subdomains']:,} names under "
         f"{f['target']}, which carry about {size(f['carried_bytes'])}"
     ),
     "long_subdomains": "the part before the domain is {mean_length:.0f} characters long on average",
@@ -127,7 +127,7 @@ MESSAGES: dict[str, Any] = {
     "monitoring": "but they come at one slow rate for hours, as a monitor's do",
     "administration": lambda **f: (
         f"used {listed(_SERVICES[port] for port in f['services'])} on {f['target']}, "
-        f"which {counted(f['clients'], 'host')} did in all"
+        + ("which no other host did" if f["clients"] == 1 else f"as {f['clients']:,} hosts did")
     ),
     "several_services": "several administration services in a row is how remote execution works",
     "pushed_data": lambda **f: f"it pushed {size(f['sent'])} to that host",
