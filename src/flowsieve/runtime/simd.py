@@ -297,3 +297,17 @@ def load_columns(_: Any, array: Any, at: Any, stride: Any, rows: Any) -> Any:
 
     answer = types.UniTuple(Vector(array.dtype, lanes), 4)
     return answer(array, types.intp, types.intp, rows), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, at: Any) -> Any:
+    """Start fetching element `at` of a contiguous array into the cache. Any place is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, signature, values, Vector(array.dtype, 1))
+        byte, number = builder.bitcast(address, ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte.type, number, number, number])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte.type], kind)
+        builder.call(function, [byte, number(0), number(2), number(1)])  # To read; level 2; data.
+
+    return types.none(array, at), generate

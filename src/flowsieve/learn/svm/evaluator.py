@@ -130,7 +130,8 @@ class Evaluator:
         totals, mapping = np.zeros(out.shape[1] * self.lanes), space.mapping(X.dtype)
         X = X.astype(mapping[0].dtype, copy=False)
         with self._panel() as panel:
-            finite = fill_dense_sums(X, mapping, expansion, space.terms, panel, totals, out)
+            ahead = panel._replace(upcoming=X.view(np.uint8).ravel())
+            finite = fill_dense_sums(X, mapping, expansion, space.terms, ahead, totals, out)
         if not finite:
             assert_all_finite(X, input_name="X")
 
@@ -157,7 +158,7 @@ class Evaluator:
             lines = (
                 aligned_zeros(count * self.lanes, self.dtype) for count in (columns, extras, TILE)
             )
-            panel = Panel(*lines)
+            panel = Panel._make([*lines, np.empty(0, np.uint8)])
         yield panel
         self._spare.append(panel)
 

@@ -13,6 +13,7 @@ from flowsieve.learn.svm.space import Rows
 from flowsieve.runtime.fastmath import exp2
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.simd import (
+    CACHE_LINE,
     REGISTER_BYTES,
     accumulate,
     all_lanes,
@@ -21,6 +22,7 @@ from flowsieve.runtime.simd import (
     lane_count,
     load,
     load_columns,
+    prefetch,
     repeat,
     store,
     widened,
@@ -32,6 +34,8 @@ WIDE = 256
 """Bytes of exponentials taken at once."""
 QUAD = 4
 """Sources that share each load of a line."""
+PREFETCH = 8 * LINE
+"""Bytes asked for with each quad: about what memory delivers meanwhile."""
 NO_COLUMN = 2**32
 TILE = 4096 // LINE
 """Sources whose values are computed in one go: loops long enough to pipeline, in a 4 KB buffer."""
@@ -69,6 +73,8 @@ class Panel(NamedTuple):
     extras: np.ndarray
     """A line of biases, one of offsets, and one for each huge column."""
     tile: np.ndarray
+    upcoming: np.ndarray
+    """The bytes of dense rows to fetch into the cache while this panel is used."""
 
 
 @kernel(allocates=False)
@@ -121,6 +127,9 @@ def _dots(sources: Quads, first: int, count: int, panel: Panel) -> None:
     lanes = lane_count(panel.lines, LINE)
     for line in range(0, count, QUAD):
         quad = np.uint64((first + line) // QUAD)
+        if np.int64(quad) * PREFETCH < len(panel.upcoming):
+            for ahead in range(0, PREFETCH, CACHE_LINE):
+                prefetch(panel.upcoming, np.int64(quad) * PREFETCH + ahead)
         a = b = c = d = repeat(0, panel.lines, LINE)
         for at in range(
             np.uint64(sources.starts[quad]), np.uint64(sources.starts[quad + np.uint64(1)])
@@ -267,7 +276,9 @@ def fill_dense_sums(
     lanes, finite = lane_count(panel.lines, LINE), True
     for start in range(0, len(X), lanes):
         finite &= _transpose(X[start : start + lanes], mapping, terms[1] != 0, panel)
-        _sum_panel(expansion, terms, panel, totals, out[start : start + lanes])
+        upcoming = panel.upcoming[(start + lanes) * X.strides[0] :][: lanes * X.strides[0]]
+        packed = Panel(panel.lines, panel.extras, panel.tile, upcoming)
+        _sum_panel(expansion, terms, packed, totals, out[start : start + lanes])
     for at in range(len(panel.lines)):
         panel.lines[at] = 0
     return finite
