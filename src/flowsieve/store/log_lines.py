@@ -49,29 +49,37 @@ class LineSearch:
     def find(self, samples: Sequence[Sample]) -> list[LogLine | None]:
         """The line of each. Samples from one file share a pass over it."""
         found: dict[int, LogLine] = {}
-        wanted: dict[str, dict[int, Sample]] = defaultdict(dict)
-        for place, sample in enumerate(samples):
-            for path in self._candidates(sample) if sample["file"] else ():
-                wanted[path][place] = sample
-        for path, sought in wanted.items():
-            missing = {place: sample for place, sample in sought.items() if place not in found}
-            with suppress(InputError, OSError):  # It may be rotated or cut at any moment.
-                found.update(self._search(path, missing) if missing else ())
+        for paths_of in (self._own_files, self._rotated_files):
+            wanted: dict[str, dict[int, Sample]] = defaultdict(dict)
+            for place, sample in enumerate(samples):
+                for path in paths_of(sample) if sample["file"] else ():
+                    wanted[path][place] = sample
+            for path, sought in wanted.items():
+                missing = {place: sought[place] for place in sought if place not in found}
+                with suppress(InputError, OSError):  # It may be rotated or cut at any moment.
+                    found.update(self._search(path, missing) if missing else ())
         return [found.get(place) for place in range(len(samples))]
 
-    def _candidates(self, sample: Sample) -> list[str]:
-        """Its own file, whose name may be relative, and then those that rotation made of it."""
+    def _own_files(self, sample: Sample) -> list[str]:
+        """A sample names its file as the hunt was given it, perhaps from another folder."""
         name = os.path.normpath(Path(sample["file"]).expanduser())
+        if Path(name).is_absolute():
+            return [name]
         ending = os.sep + name.replace(os.pardir + os.sep, "")
-        is_absolute = Path(name).is_absolute()
-        own = [name] if is_absolute else [path for path in self._modified if path.endswith(ending)]
-        series, began = series_of(name), _seconds(sample["time"])
+        return [path for path in self._modified if path.endswith(ending)]
+
+    def _rotated_files(self, sample: Sample) -> list[str]:
+        """Only for a uid: another file's line could well have the same row and addresses."""
+        if not sample["uid"]:
+            return []
+        own, series = self._own_files(sample), series_of(sample["file"])
+        began = _seconds(sample["time"])
         later = sorted(
             (modified, path)
             for path, modified in self._modified.items()
             if modified >= began and path not in own and series_of(path) == series
         )
-        return [*own, *(path for _, path in later[:ROTATED_TRIED])]
+        return [path for _, path in later[:ROTATED_TRIED]]
 
     def _search(self, path: str, missing: dict[int, Sample]) -> Iterator[tuple[int, LogLine]]:
         if not Path(path).is_file():  # Opening a pipe would wait for ever.

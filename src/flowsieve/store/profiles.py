@@ -13,6 +13,7 @@ from flowsieve.store.summaries import Summaries, latest_hour
 Role = Literal["host", "peer", "domain"]
 Rows = list[dict[str, Any]]
 MOST_LISTED = 15
+DAY_HOURS = 24
 READ_TRIES = 3
 """A hunt may replace a file between its being listed and read. The next list has the new one."""
 
@@ -41,6 +42,8 @@ class Profile:
     by_hour: dict[str, Rows]
     """For each table with rows: the `hour` and its totals."""
     rankings: dict[str, Ranking]
+    newcomers: Ranking
+    """A host's first contacts in the store's last day, those that fewest hosts share first."""
 
 
 def profile(database: Database, role: Role, name: str, hours: int) -> Profile | None:
@@ -54,14 +57,14 @@ def profile(database: Database, role: Role, name: str, hours: int) -> Profile | 
 
 
 def _profile(summaries: Summaries, role: Role, name: str, hours: int) -> Profile | None:
-    own, other = ("host", "target") if role == "host" else ("target", "host")
     everyone, stored = summaries.contacts(), summaries.hours()
-    contacts = everyone.filter(pl.col(own) == name)
+    contacts = everyone.filter(pl.col("host" if role == "host" else "target") == name)
     if contacts.is_empty() or (latest := latest_hour(stored)) is None:
         return None
     first_seen, last_hour = contacts.select(pl.min("first") / 1000, pl.max("last")).row(0)
     last = min(last_hour, latest)
-    first = last + 1 - hours
+    # Hours from before the history would be drawn as quiet ones.
+    first = max(last + 1 - hours, min(*stored, last + 1 - DAY_HOURS))
 
     def rows_of(table: str) -> pl.DataFrame:
         files = summaries.between(first, last, (table,))
@@ -74,7 +77,7 @@ def _profile(summaries: Summaries, role: Role, name: str, hours: int) -> Profile
         if role in TABLES[table].keys and (role, table) != ("peer", "lookups")
     }
     rankings = _rankings(role, tables)
-    known = contacts.select(name=pl.col(other).cast(pl.String), first_seen=pl.col("first") / 1000)
+    known = _known(contacts, everyone, role)
     return Profile(
         first_seen,
         min(stored) * 3_600,
@@ -87,10 +90,11 @@ def _profile(summaries: Summaries, role: Role, name: str, hours: int) -> Profile
             if rows.height and table != "answers"
         },
         {
-            title: Ranking(column, _top(ranked, known, everyone, role == "host"), ranked.height)
+            title: Ranking(column, _top(ranked, known), ranked.height)
             for title, (column, rows) in rankings.items()
             if (ranked := _ranked(rows, column)).height
         },
+        _newcomers(known, min(stored), latest),
     )
 
 
@@ -130,15 +134,29 @@ def _ranked(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     return totals.sort(totals.columns[1], "name", descending=[True, False])
 
 
-def _top(ranked: pl.DataFrame, known: pl.DataFrame, everyone: pl.DataFrame, is_host: bool) -> Rows:
-    """With when the two first met and, for a host's counterparts, how many hosts each has."""
-    top = ranked.head(MOST_LISTED).join(known, on="name", how="left", maintain_order="left")
-    if is_host:
-        wanted = top["name"].cast(everyone.schema["target"]).implode()
-        hosts = (
-            everyone.filter(pl.col("target").is_in(wanted))
-            .group_by(name=pl.col("target").cast(pl.String))
-            .len("hosts")
-        )
-        top = top.join(hosts, on="name", how="left", maintain_order="left")
-    return top.to_dicts()
+def _top(ranked: pl.DataFrame, known: pl.DataFrame) -> Rows:
+    return (
+        ranked.head(MOST_LISTED)
+        .join(known, on="name", how="left", maintain_order="left")
+        .to_dicts()
+    )
+
+
+def _known(contacts: pl.DataFrame, everyone: pl.DataFrame, role: Role) -> pl.DataFrame:
+    """When it first met each counterpart and, for a host's, how many hosts each has."""
+    first_seen = pl.col("first") / 1000
+    if role != "host":
+        return contacts.select(name=pl.col("host").cast(pl.String), first_seen=first_seen)
+    shared = everyone.join(contacts, on="target", how="semi").group_by("target").len("hosts")
+    return contacts.join(shared, on="target").select(
+        "hosts", name=pl.col("target").cast(pl.String), first_seen=first_seen
+    )
+
+
+def _newcomers(known: pl.DataFrame, first_hour: int, latest_hour: int) -> Ranking:
+    """Empty without an earlier day to compare with."""
+    day_start = latest_hour + 1 - DAY_HOURS
+    if "hosts" not in known or day_start <= first_hour:
+        return Ranking("target", [], 0)
+    new = known.filter(pl.col("first_seen") >= day_start * 3_600).sort("hosts", "name")
+    return Ranking("target", new.head(2 * MOST_LISTED).to_dicts(), new.height)

@@ -180,7 +180,9 @@ def _search(word: str) -> tuple[str, list[Any]]:
     in_notes = "id IN (SELECT alert FROM marks WHERE instr(lower(note), ?))"
     if target and (":" in target or target.replace(".", "").isdecimal()):
         return f"host = ? OR {_HAS_COUNTERPART} OR {in_notes}", [target] * 3
-    test = f"instr(id, ?) = 1 OR instr(lower(host || counterparts || subjects), ?) OR {in_notes}"
+    # The subjects are JSON, whose own punctuation is in every alert.
+    text = "host || counterparts" + " || subjects" * set(word).isdisjoint('"[],')
+    test = f"instr(id, ?) = 1 OR instr(lower({text}), ?) OR {in_notes}"
     values: list[Any] = [word] * 3
     if target:
         test, values = f"{test} OR {_HAS_COUNTERPART}", [*values, target]

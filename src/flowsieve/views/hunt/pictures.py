@@ -48,7 +48,7 @@ def pictures(alert: Alert) -> list[Picture]:
         noun = "look-up" if is_lookups else "connection"
         drawn.append(_hours(evidence["by_hour"], "count", noun))
         if alert.kind in ("upload", "flood") and any(row["bytes"] for row in evidence["by_hour"]):
-            drawn.append(_hours(evidence["by_hour"], "bytes", "byte"))
+            drawn.append(_hours(evidence["by_hour"], "bytes", "bytes sent"))
     if "long-connection" in kinds and "sessions" in evidence:
         drawn.append(_sessions(evidence["sessions"]))
     busiest = [noun for noun in ("domain", "peer", "port") if f"by_{noun}" in evidence]
@@ -78,7 +78,8 @@ def hourly(
     counts: Mapping[float, int], noun: str, between: tuple[float, float] | None = None
 ) -> Picture:
     """A bar for each hour, given by its start. The axis has whole days, or runs `between`."""
-    amount = size if noun == "byte" else partial(counted, noun=noun)
+    is_bytes = noun.startswith("bytes")
+    amount = size if is_bytes else partial(counted, noun=noun)
     low, high = between or _whole_days(min(counts), max(counts) + _HOUR)
     scale, most = WIDTH / (high - low), max(counts.values())
     bars = [
@@ -91,7 +92,7 @@ def hourly(
         for hour, count in counts.items()
         if count
     ]
-    title, top = ("Bytes sent", size(most)) if noun == "byte" else (f"{noun}s", f"{most:,}")
+    title, top = (noun, size(most)) if is_bytes else (f"{noun}s", f"{most:,}")
     return Picture(f"{title.capitalize()} by hour (UTC)", top, bars, _time_ticks(low, high))
 
 

@@ -27,6 +27,7 @@ from flowsieve.store.marks import (
     remove_marks,
 )
 from flowsieve.store.profiles import Role, profile
+from flowsieve.views.ecs_fields import is_ip
 from flowsieve.views.hunt.pages import environment
 from flowsieve.views.web import charts, forms, wording
 from flowsieve.views.web.guard import guard
@@ -47,7 +48,7 @@ def make_app(folder: Path, token: str) -> Flask:
     app.add_url_rule(
         "/alert.css", "shared_styles", partial(send_from_directory, _TEMPLATES, "alert.css")
     )
-    site = _Site(folder)
+    site = _Site(folder, token)
     pages: dict[str, tuple[str, Callable[..., Reply]]] = {
         "queue": ("/", site.queue),
         "alert": ("/alert/<id>", site.alert),
@@ -64,13 +65,14 @@ def make_app(folder: Path, token: str) -> Flask:
 
 
 class _Site:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, token: str) -> None:
         self._folder = folder
         self._ended = (0, 0)
         self._templates = templates = environment()
         formats = ("ago", "minute", "thousands", "scope", "named_cells", "name_url")
-        templates.filters.update({name: getattr(wording, name) for name in formats})
+        templates.filters.update({name: getattr(wording, name) for name in formats}, is_ip=is_ip)
         templates.globals.update(
+            token=token,
             url_for=url_for,
             filtered_url=forms.filtered_url,
             here=forms.here,
@@ -223,7 +225,6 @@ class _Site:
             marked=marked,
             undo_back=forms.own_url(arguments["back"]) if "back" in arguments else forms.here(),
             undone=arguments.get("undone", type=int),
-            token=arguments["token"],
             today=datetime.now(UTC).date(),
             fingerprint=_fingerprint,
             **values,

@@ -5,9 +5,10 @@ from flowsieve.views.hunt.pictures import Picture, hourly
 
 _DRAWN = (
     ("channels", "connections", "connection"),
-    ("channels", "sent", "byte"),
+    ("channels", "sent", "bytes sent"),
     ("lookups", "requests", "look-up"),
     ("names", "requests", "web request"),
+    ("channels", "received", "bytes received"),
 )
 MOST_DRAWN = 3
 

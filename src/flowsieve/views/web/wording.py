@@ -7,7 +7,7 @@ from flask import url_for
 from flowsieve.store.log_lines import LogLine
 from flowsieve.store.marks import ANY_KIND, Mark
 from flowsieve.store.queries import Freshness
-from flowsieve.views.ecs_fields import is_ip, iso_time
+from flowsieve.views.ecs_fields import iso_time
 from flowsieve.views.hunt.quantities import span
 
 STALE_SECONDS = 26 * 3_600
@@ -52,6 +52,6 @@ def named_cells(line: LogLine) -> list[tuple[str, str]]:
     return list(zip(line.fields, cells, strict=True)) if len(cells) == len(line.fields) else []
 
 
-def name_url(name: str, role: str = "") -> str:
-    """The page of a host, a peer or a domain; by default, one of the last two."""
-    return url_for(role or ("peer" if is_ip(name) else "domain"), name=name)
+def name_url(name: str, role: str) -> str:
+    """The page of a host, a peer or a domain."""
+    return url_for(role, name=name)

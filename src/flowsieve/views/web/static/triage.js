@@ -89,10 +89,9 @@ document.addEventListener("keydown", (event) => {
   } else if (key === "Enter" && cursor >= 0 && target === document.body) {
     one(".kind", rows[cursor]).click();
   } else if (key === "?") one("#help").togglePopover();
-  else if (control?.matches("input:not([type=checkbox])")) control.select(), control.focus();
+  else if (control?.matches("input:not([type=checkbox])")) control.focus();
   else if (control) event.repeat || control.click();
   else if (key === "q") one(".brand").click();
-  else if (key === "/") location.assign(`${one(".brand").href}#search`);
   else return;
   event.preventDefault();
 });
