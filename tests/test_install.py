@@ -37,7 +37,8 @@ def site(wheel, tmp_path_factory):
 
 def test_the_wheel_holds_types_and_templates_and_no_data(site):
     package = site / "flowsieve"
-    templates = (ROOT / "src/flowsieve/views/templates").iterdir()
+    source = ROOT / "src/flowsieve"
+    pages = [*source.glob("views/templates/**/*.*"), *source.glob("views/web/static/*.*")]
     others = {
         str(file.relative_to(package))
         for file in package.rglob("*")
@@ -46,7 +47,7 @@ def test_the_wheel_holds_types_and_templates_and_no_data(site):
     assert others == {
         "py.typed",
         "__init__.pyi",
-        *(f"views/templates/{template.name}" for template in templates),
+        *(str(page.relative_to(source)) for page in pages),
     }
     assert {each.name for each in site.iterdir()} == {
         "flowsieve",
