@@ -158,5 +158,7 @@ def _newcomers(known: pl.DataFrame, first_hour: int, latest_hour: int) -> Rankin
     day_start = latest_hour + 1 - DAY_HOURS
     if "hosts" not in known or day_start <= first_hour:
         return Ranking("target", [], 0)
-    new = known.filter(pl.col("first_seen") >= day_start * 3_600).sort("hosts", "name")
+    new = known.filter(pl.col("first_seen") >= day_start * 3_600)
+    # Domains come before addresses, of which one scan brings hundreds.
+    new = new.sort("hosts", pl.col("name").str.contains(r"^[\d.]+$|:"), "first_seen", "name")
     return Ranking("target", new.head(2 * MOST_LISTED).to_dicts(), new.height)

@@ -141,16 +141,16 @@ def mark_history(database: Database, alert: Alert) -> list[tuple[Mark, bool]]:
     ]
 
 
-def marked_alert(database: Database, mark: Mark) -> Alert:
-    """As it was when the mark was made."""
-    query = "SELECT body FROM marks WHERE number = ?"
-    return from_json(database.execute(query, (mark.number,)).fetchone()[0], mark.status)
+def marked_alert(database: Database, number: int) -> Alert:
+    """As it was when that mark was made, with the mark's status."""
+    query = "SELECT body, status FROM marks WHERE number = ?"
+    return from_json(*database.execute(query, (number,)).fetchone())
 
 
-def marks_between(database: Database, first: int, last: int) -> list[tuple[int, str]]:
-    """The number and status of each that still exists."""
-    query = "SELECT number, status FROM marks WHERE number BETWEEN ? AND ? ORDER BY 1"
-    return database.execute(query, (first, last)).fetchall()
+def marks_between(database: Database, first: int, last: int) -> list[int]:
+    """The numbers of those that still exist."""
+    query = "SELECT number FROM marks WHERE number BETWEEN ? AND ? ORDER BY 1"
+    return [number for (number,) in database.execute(query, (first, last))]
 
 
 def ended_marks(database: Database) -> tuple[int, int]:

@@ -161,7 +161,7 @@ class _Site:
 
     def marks(self, database: Database) -> Reply:
         marks, pager = _paged(queries.marks_in_force(all_marks(database)))
-        rows = [(mark, queries.marked_alert(database, mark)) for mark in marks]
+        rows = [(mark, queries.marked_alert(database, mark.number)) for mark in marks]
         return self._page(database, "marks", rows=rows, pager=pager)
 
     def mark(self, database: Database) -> Reply:
@@ -200,7 +200,7 @@ class _Site:
 
     def undo(self, database: Database) -> Reply:
         marks = queries.marks_between(database, *forms.mark_numbers(request.form.get("marked", "")))
-        remove_marks(database, [number for number, _ in marks])
+        remove_marks(database, marks)
         return redirect(forms.own_url(request.form.get("back", ""), undone=len(marks)), 303)
 
     def problem(self, error: Exception) -> Reply:
@@ -223,6 +223,7 @@ class _Site:
             hunt=hunt,
             stale=wording.staleness(hunt),
             marked=marked,
+            marked_alert=queries.marked_alert(database, marked[0]) if marked else None,
             undo_back=forms.own_url(arguments["back"]) if "back" in arguments else forms.here(),
             undone=arguments.get("undone", type=int),
             today=datetime.now(UTC).date(),
