@@ -4,6 +4,7 @@ import re
 import subprocess
 import sys
 from datetime import UTC, datetime
+from html import unescape
 from time import time
 
 import polars as pl
@@ -12,6 +13,7 @@ import pytest
 from flowsieve.store.database import open_database
 from flowsieve.store.queries import Freshness
 from flowsieve.studies.simulated_office import simulate_office
+from flowsieve.views.web import app
 from flowsieve.views.web.wording import staleness
 from tests.triage_site import multiply_alerts, serving, stored_alerts
 
@@ -185,3 +187,20 @@ def test_a_stale_store_says_whether_the_hunts_or_the_logs_stopped(site):
     assert "No hunt has run for 50 h" in hours_ago(50, 50)
     assert "logs were 49 h old" in hours_ago(1, 50)
     assert "check the sensor" in site.get().text
+
+
+def test_a_store_that_no_hunt_has_finished_says_so(tmp_path):
+    with open_database(tmp_path / "store", create=True):
+        pass
+    with serving(tmp_path / "store") as site:
+        assert "No hunt has finished" in site.get().text
+        assert "no traffic from 10.0.0.1" in site.get("/host", name="10.0.0.1").text
+
+
+def test_large_logs_are_searched_further_only_on_request(office, monkeypatch):
+    monkeypatch.setattr(app, "QUICK_SEARCH_BYTES", 0)
+    client = app.make_app(office.store, "secret").test_client()
+    page = client.get(f"/alert/{office.alerts[INTRUDER].id}?token=secret").text
+    assert ".log, line" not in page and "The search stopped" in page
+    further = unescape(re.search(r'href="([^"#]*)#rows">Search further', page)[1])
+    assert ".log, line" in client.get(further).text
