@@ -54,7 +54,7 @@ class Marks:
         found = (self._covering.get((who, what, target)) for who in (host, None) for what in kinds)
         return next(filter(None, found), None)
 
-    def __call__(self, kind: str, host: str, target: str) -> str:
+    def __call__(self, kind: str, host: str, target: str, score: float = 0) -> str:
         mark = self.covering(kind, host, target)
         return mark.status if mark else "open"
 
