@@ -3,6 +3,7 @@
 Selectors and reasons work on the first matrix, so users read ``service`` and never ``x0_17``.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,8 +21,10 @@ MAX_LEVELS = 100
 """Only a category's commonest values get a code; all others share the next one."""
 FARTHEST = 1e3
 """Scaled values stop this many training ranges out, so that squares stay finite in float32."""
-BLOCK_ROWS = 32_768
+BLOCK_ROWS = 65_536
 """Few enough to stay in the processor's cache."""
+_LOGS_OF_COUNTS = np.log1p(np.arange(4096))
+"""Most values are small counts, and looking one up is several times quicker than a logarithm."""
 
 
 @dataclass(frozen=True)
@@ -46,18 +49,11 @@ class Feature:
             return values.to_frame().select(codes).to_series().to_numpy()
         if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null)):
             raise InputError(f"{self.name} held numbers in training, but here it does not.")
-        raw = values.cast(pl.Float64).to_numpy()
-        scaled = np.abs(raw)
-        if self.logged:
-            np.log1p(scaled, out=scaled)
-        with np.errstate(over="ignore"):
-            np.copysign(scaled, raw, out=scaled)
-            scaled -= self.low
-            scaled /= self.span
-        coded = scaled.clip(-FARTHEST, FARTHEST, out=scaled).astype(np.float32)
-        if len(odd := np.flatnonzero(~np.isfinite(raw))):
-            # Infinity stands for the end of the training range.
-            coded[odd] = np.where(np.isnan(raw[odd]), self.median, raw[odd] > 0)
+        raw = values.cast(pl.Float64).to_numpy().view()
+        raw.flags.writeable = False  # Or the kernel would be compiled twice.
+        coded = np.empty(len(raw), np.float32)
+        numbers = float(self.low), float(self.span), float(self.median)
+        _scale(raw, bool(self.logged), *numbers, _LOGS_OF_COUNTS, coded)
         return coded
 
     def decode(self, value: float) -> Any:
@@ -158,6 +154,29 @@ class Encoding:
         wide = np.zeros((len(matrix), len(self.groups)), np.float32)
         _fill_one_hot(np.require(matrix, np.float32, ["C", "W"]), self._level_counts, wide)
         return wide
+
+
+@kernel(allocates=False)
+def _scale(
+    raw: np.ndarray,
+    logged: bool,
+    low: float,
+    span: float,
+    median: float,
+    logs: np.ndarray,
+    coded: np.ndarray,
+) -> None:
+    """(value - low) / span, after sign(value) * log(1 + |value|) if `logged`."""
+    for row in range(len(raw)):
+        value = raw[row]
+        if not math.isfinite(value):  # Infinity stands for the end of the training range.
+            coded[row] = median if math.isnan(value) else 1.0 * (value > 0)
+            continue
+        if logged and 0 <= value < len(logs) and value == int(value):
+            value = logs[int(value)]
+        elif logged:
+            value = math.copysign(math.log1p(abs(value)), value)
+        coded[row] = min(max((value - low) / span, -FARTHEST), FARTHEST)
 
 
 @kernel
