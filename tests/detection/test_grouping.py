@@ -26,10 +26,10 @@ def group(flows, gap=0.01, clock=None):
     times = [flow[3] if len(flow) > 3 else at * gap for at, flow in enumerate(flows)]
     found = Grouping(announce=False)
     records = (
-        (*map(str, flow[:3]), time, time, 1.0, 0, 0, clock or max(-math.inf, time), 1)
-        for flow, time in zip(flows, times, strict=True)
+        (at, *map(str, flow[:3]), time, time, 1.0, 0, 0, clock or max(-math.inf, time), 1)
+        for at, (flow, time) in enumerate(zip(flows, times, strict=True))
     )
-    found.add(enumerate(records), str)
+    found.add(records, str)
     alerts = [*found.updates, *found.open]
     assert sum(alert.records for alert in alerts) == len(flows)
     return alerts

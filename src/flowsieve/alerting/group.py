@@ -109,7 +109,7 @@ class Group:
             self.id,
             KIND,
             self.score,
-            _busiest(self.sources)[0] if has_addresses else None,
+            max(self.sources, key=self.sources.__getitem__) if has_addresses else None,
             peers=tuple(_busiest(self.targets)) if has_addresses else (),
             ports=tuple(dict.fromkeys(int(number) for number in numbers if number.isdecimal())),
             start=_known(self.start),

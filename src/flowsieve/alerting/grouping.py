@@ -35,9 +35,9 @@ GROWTH = 1.25
 MAX_OPEN, MAX_MEMBERS, MAX_MEMBERS_EACH = 10_000, 500_000, 100_000
 """Alerts; hosts and ports in all of them; and of one kind in one. Together, about 80 MB."""
 
-Flagged = tuple[str, str, str, float, float, float, float, float, float, int]
-"""Source, target, port, start, end, score, bytes sent and received, the clock, and how many
-records it stands for. Times are NaN where there are none, and are then near every other time."""
+Flagged = tuple[int, str, str, str, float, float, float, float, float, float, int]
+"""Position, source, target, port, start, end, score, bytes sent and received, the clock, and how
+many records it stands for. Times are NaN where there are none, and are then near every other."""
 
 NO_FIT, NOISE, SAME_MOMENT, NEW_SHAPE, SAME_SHAPE, KNOWN = range(6)
 """How well a record fits an alert. Of equal fits, the larger alert wins."""
@@ -65,10 +65,10 @@ class Grouping:
         for group in groups:
             self._enter(group)
 
-    def add(self, records: Iterable[tuple[int, Flagged]], name: Callable[[int], str]) -> None:
-        """Each record comes with its position. `name` gives the id of the alert that one opens."""
+    def add(self, records: Iterable[Flagged], name: Callable[[int], str]) -> None:
+        """`name` gives the id of the alert that the record at a position opens."""
         find, remember, announces = self._find, self._remember, self._announces
-        for at, (source, target, port, start, end, score, sent, received, now, many) in records:
+        for at, source, target, port, start, end, score, sent, received, now, many in records:
             if now > self._next_deadline:
                 self.expire(now)
             if end > now:
@@ -142,7 +142,16 @@ class Grouping:
                 self.updates.append(group.snapshot())
 
     def _find(self, source: str, target: str, port: str, start: float, end: float) -> Group | None:
-        best, fit, earliest, latest = None, NO_FIT, start - QUIET, end + QUIET
+        shared, earliest, latest = self._shared.get(target, ()), start - QUIET, end + QUIET
+        # A short cut through the rules below, for most of the records at a public address.
+        if len(shared) == 1 and source not in self._of_source:
+            group = shared[0]
+            is_minor = source not in group.sources or group.sources[source] < STANDS_OUT
+            is_near = earliest <= group.end and latest >= group.start
+            if is_minor and is_near and len(group.ports) > NOISE_PORTS:
+                return group
+
+        best, fit = None, NO_FIT
         for group in self._of_source.get(source, ()):
             if earliest > group.end or latest < group.start:
                 continue
@@ -160,7 +169,7 @@ class Grouping:
                 best, fit = group, found
 
         stands_out = False
-        for group in self._shared.get(target, ()):
+        for group in shared:
             if earliest > group.end or latest < group.start:
                 continue
             is_noise, has_source = len(group.ports) > NOISE_PORTS, source in group.sources

@@ -14,9 +14,9 @@ from flowsieve.alerting.endpoints import endpoints, kinds, port_names
 from flowsieve.alerting.group import Group, WorstRecord
 from flowsieve.alerting.grouping import LONGEST, QUIET, SLOT, STANDS_OUT, Grouping
 from flowsieve.detector.scoring import Verdicts
-from flowsieve.features.windows.clock import Clock, start_and_end
+from flowsieve.features.windows.clock import Clock
 from flowsieve.records.connections import FAMILY
-from flowsieve.records.records import Records
+from flowsieve.records.records import Records, start_and_end
 
 
 class GroupStream:
@@ -94,7 +94,7 @@ class GroupStream:
         else:
             names = [members["source"], members["target"], port_names(members)]
         # A memoryview makes each Python number only when its turn comes.
-        columns: list[Any] = [*(each.to_list() for each in names), *(each.data for each in numbers)]
+        columns: list[Any] = [*map(_shared_strings, names), *(each.data for each in numbers)]
 
         def name(row: int) -> str:
             at = int(rows.searchsorted(row))
@@ -102,7 +102,7 @@ class GroupStream:
             place = records.meta.row(row)[:2] if math.isnan(start) else start
             return hashlib.sha256(ascii(((source, target, port), place)).encode()).hexdigest()[:20]
 
-        self._grouping.add(zip(rows.data, zip(*columns, strict=True), strict=True), name)
+        self._grouping.add(zip(rows.data, *columns, strict=True), name)
 
 
 def explain(groups: Sequence[Group], verdicts: Verdicts) -> None:
@@ -116,6 +116,13 @@ def explain(groups: Sequence[Group], verdicts: Verdicts) -> None:
     fields = (places if parts is None else places.hstack(parts)).to_dicts()
     for group, at in zip(groups, which.tolist(), strict=True):
         group.worst, group.worst_at = WorstRecord(**fields[at], reasons=tuple(reasons[at])), -1
+
+
+def _shared_strings(texts: pl.Series) -> list[str]:
+    """Like `to_list`, but with one object for equal texts, which is hashed only once."""
+    distinct = texts.unique()
+    codes = texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    return distinct.to_numpy()[codes].tolist()
 
 
 def _runs(members: pl.DataFrame, starts: np.ndarray, clock: np.ndarray) -> np.ndarray | None:

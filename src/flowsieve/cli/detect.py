@@ -1,3 +1,4 @@
+import gc
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -79,6 +80,7 @@ def detect(
         from flowsieve.store.state_file import StateFile
 
         detector = load(model)
+    gc.freeze()  # Or a collection would sweep all that was imported, while every thread waits.
     if false_alarms is not None:
         detector = detector.with_false_alarms(false_alarms)
     options = detector.read_options(options)

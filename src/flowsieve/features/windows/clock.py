@@ -11,7 +11,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from flowsieve.records.records import LATEST_LOGGING
-from flowsieve.records.records import start_and_end as start_and_end
 from flowsieve.runtime.jit import kernel
 
 LEAP = LATEST_LOGGING
