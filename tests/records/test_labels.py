@@ -49,9 +49,9 @@ def test_other_numbers_are_unclear(other):
 
 
 def test_the_normal_value_can_be_named():
-    assert labels("1", "0", "-1", normal="1") == ["normal", "attack", "attack_-1"]
-    assert labels("All OK", "bad", normal="all-ok") == ["normal", "bad"]
-    assert labels("Background", "bad", normal="background") == ["normal", "bad"]
+    assert labels("1", "0", "-1", normal=["1"]) == ["normal", "attack", "attack_-1"]
+    assert labels("All OK", "bad", normal=["all-ok"]) == ["normal", "bad"]
+    assert labels("Background", "bad", normal=["background"]) == ["normal", "bad"]
 
 
 def test_a_second_column_names_attacks_only():

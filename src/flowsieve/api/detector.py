@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any, Self
 
 import polars as pl
@@ -36,8 +37,8 @@ class Detector(FittedDetector):
 
     def with_false_alarms(self, false_alarms: float) -> Self:
         """The same model, with the threshold moved to flag this share of normal records."""
-        moved = self.at_budget(false_alarms)
-        _warn(self.calibration.caveats(false_alarms))
+        moved = replace(self, threshold=self.calibration.threshold(false_alarms))
+        warn(self.calibration.caveats(false_alarms))
         return moved
 
     def detect(self, records: Records, reasons: bool = True) -> pl.DataFrame:
@@ -45,7 +46,7 @@ class Detector(FittedDetector):
         require_polars()
         scorer, options = Scorer(self), self.read_options(ReadOptions(strict_labels=False))
         verdicts = scorer.score(join_batches(as_batches(records, options)))
-        _warn(scorer.diagnostics())
+        warn(scorer.diagnostics())
         return verdict_table(verdicts, everything=True, reasons=reasons)
 
     def evaluate(self, records: Records | Iterable[Records]) -> Result:
@@ -88,6 +89,7 @@ def load(path: str | os.PathLike[str]) -> Detector:
     return Detector(**vars(load_model(path)))
 
 
-def _warn(diagnostics: Iterable[Diagnostic]) -> None:
+def warn(diagnostics: Iterable[Diagnostic]) -> None:
+    """Issue each as an `InputWarning`, from the line that called a public function."""
     for diagnostic in diagnostics:
         warnings.warn(word(diagnostic), InputWarning, stacklevel=3)

@@ -25,8 +25,6 @@ from flowsieve.views.messages import word
 from flowsieve.views.result import Result
 from flowsieve.views.selection import selection_result
 
-__all__ = ["compare", "reproduce", "select"]
-
 FileName = str | os.PathLike[str]
 
 

@@ -5,7 +5,7 @@ from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
 from flowsieve.cli.outputs import check_paths
-from flowsieve.methods.registry import METHODS
+from flowsieve.methods.registry import METHODS, find_method
 
 
 def train(
@@ -30,13 +30,11 @@ def train(
     pairs = shared.split_settings(settings)
     check_paths([*files, *pairs.values()], model=output, report=showing.report)
     with shared.working(threads):
-        from flowsieve.api.detector import Detector
-        from flowsieve.detector.training import train_detector
+        from flowsieve.api import detector as api
+        from flowsieve.methods.settings import make_settings
 
-        batches, chosen = reading.stream(files), choosing.keywords()
-        fitted = train_detector(
-            batches, method, classes, false_alarms, seed, **chosen, settings=pairs
-        )
-        detector = Detector(**vars(fitted))
+        make_settings(find_method(method).settings, pairs)  # Before a name such as seed can clash.
+        options = {"classes": classes, "false_alarms": false_alarms, "seed": seed}
+        detector = api.train(reading.stream(files), method, **options | choosing.keywords() | pairs)
         detector.save(output)
     showing.show(detector.summary, files)

@@ -1,7 +1,7 @@
 """A fitted method, with all that it needs to score new records and explain itself."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -92,7 +92,3 @@ class FittedDetector:
         normal = options.normal or (self.normal if same_labels else ())
         roles = {**self.roles, **options.roles}
         return replace(options, columns=self.columns, normal=normal, roles=roles)
-
-    def at_budget(self, false_alarms: float) -> Self:
-        """A copy with the threshold moved to flag this share of normal records."""
-        return replace(self, threshold=self.calibration.threshold(false_alarms))

@@ -11,7 +11,7 @@ from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.fingerprints import fingerprints
 from flowsieve.detector.preparation import check_same_normal
 from flowsieve.detector.sample import draw_sample
-from flowsieve.detector.scoring import Scorer, Verdicts
+from flowsieve.detector.scoring import Scorer
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
@@ -33,16 +33,6 @@ class Evaluation:
     warnings: list[Diagnostic]
 
 
-def labelled_outcomes(detector: FittedDetector, batches: Iterable[Records]) -> pl.DataFrame:
-    """The `outcomes` of a whole run."""
-    return pl.concat(map(_outcomes, map(Scorer(detector).score, batches)))
-
-
-def _outcomes(verdicts: Verdicts) -> pl.DataFrame:
-    seen = verdicts.detector.attacks_seen
-    return outcomes(verdicts.records.meta, verdicts.score, verdicts.category, seen)
-
-
 def evaluate(detector: FittedDetector, batches: Iterable[Records]) -> Evaluation:
     """Raises InputError if no record has a label."""
     scorer, parts, met = Scorer(detector), [], np.zeros(len(detector.fingerprints), bool)
@@ -51,7 +41,9 @@ def evaluate(detector: FittedDetector, batches: Iterable[Records]) -> Evaluation
         for verdicts in map(scorer.score, batches):
             records = verdicts.records
             check_same_normal(detector.normal, records)
-            parts.append(_outcomes(verdicts))
+            parts.append(
+                outcomes(records.meta, verdicts.score, verdicts.category, detector.attacks_seen)
+            )
             met[np.isin(detector.fingerprints, fingerprints(verdicts.matrix, records.meta))] = True
             yield records.take(records.is_labelled)
 

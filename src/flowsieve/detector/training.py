@@ -25,7 +25,7 @@ from flowsieve.records.errors import InputError
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.runtime.progress import announce
 from flowsieve.validation.audit import Audit
-from flowsieve.validation.splits import Splitter
+from flowsieve.validation.splits import Splitter, draw_rows
 
 Classes = Literal["binary", "category"]
 
@@ -43,18 +43,18 @@ MIN_SPAN = 60
 
 def train_detector(
     records: Records | Iterable[Records],
-    method: str = "auto",
-    classes: str = "binary",
-    false_alarms: float | None = None,
-    seed: int = 0,
-    include: Collection[str] = (),
-    exclude: Collection[str] = (),
-    settings: dict[str, Any] | None = None,
+    method: str,
+    classes: str,
+    false_alarms: float | None,
+    seed: int,
+    include: Collection[str],
+    exclude: Collection[str],
+    settings: dict[str, Any],
 ) -> FittedDetector:
     """Read, audit and fit. Raises InputError for records or settings that cannot be used."""
     started, recipe, seen = time.perf_counter(), find_method(method), SeenValues()
     # Mistakes in the options are refused before the long part.
-    make_settings(recipe.settings, settings or {})
+    make_settings(recipe.settings, settings)
     if false_alarms is not None:
         check_budget(false_alarms)
     announce("Reading records")
@@ -63,12 +63,12 @@ def train_detector(
     sample = prepare(batches, include, exclude, most_rows, seed)
     _check_enough(sample, recipe)
     announce("Looking for leaks")
-    doubts = reading_diagnostics(sample.records, sample.skipped)
-    doubts += Audit.of(sample.records).diagnostics()
-    detector = _fit(sample, method, recipe, classes, false_alarms, seed, settings or {})
+    warnings = reading_diagnostics(sample.records, sample.skipped)
+    warnings += Audit.of(sample.records).diagnostics()
+    detector = _fit(sample, method, recipe, classes, false_alarms, seed, settings)
     training = replace(
         detector.training,
-        warnings=[*doubts, *detector.training.warnings],
+        warnings=[*warnings, *detector.training.warnings],
         train_seconds=time.perf_counter() - started,
     )
     baseline = replace(detector.baseline, seen=seen.checksums(detector.features))
@@ -137,7 +137,7 @@ def _fit(
     if fitted.normal_scores is not None:
         calibration = Calibration.of(fitted.normal_scores, True)
     else:
-        chosen = held if held.any() else _drawn(is_normal, IN_SAMPLE_ROWS, seed)
+        chosen = held if held.any() else draw_rows(np.flatnonzero(is_normal), IN_SAMPLE_ROWS, seed)
         calibration = Calibration.of(scores(records.take(chosen)), bool(held.any()))
     threshold = 0.0 if budget is None else calibration.threshold(budget)
     warnings = [] if budget is None else calibration.caveats(budget)
@@ -181,8 +181,10 @@ def _fit(
         notes=[*notes, *fitted.diagnostics],
         findings=fitted.findings,
     )
-    profiled = rows.matrix[_drawn(np.ones(len(rows)), MAX_ROWS, seed)]
-    remembered = sample.records.take(_drawn(np.ones(len(sample.records)), fingerprints.KEPT, seed))
+    profiled = rows.matrix[np.sort(draw_rows(len(rows), MAX_ROWS, seed))]
+    remembered = sample.records.take(
+        np.sort(draw_rows(len(sample.records), fingerprints.KEPT, seed))
+    )
     return FittedDetector(
         method=name,
         family=records.schema.family,
@@ -214,11 +216,6 @@ def _budget(asked: float | None, method: Method, records: Records) -> float | No
     if budget is not None:
         check_budget(budget)
     return budget
-
-
-def _drawn(among: np.ndarray, most: int, seed: int) -> np.ndarray:
-    """Up to `most` of the positions where `among` is true."""
-    return np.sort(np.random.default_rng(seed).permutation(np.flatnonzero(among))[:most])
 
 
 def _usable_rows(sample: Sample, name: str, method: Method) -> tuple[Records, list[Diagnostic]]:

@@ -18,7 +18,7 @@ from flowsieve.methods.normal_profile import TcpFailures, fit_normal_profile, no
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.runtime.progress import announce
-from flowsieve.validation.splits import Splitter
+from flowsieve.validation.splits import Splitter, draw_rows
 
 ONE_IN_A_HUNDRED = 2.0
 """The level that scores 0."""
@@ -122,7 +122,7 @@ def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:
     by_fold = []
     for fitting, held in folds:
         partial = fit_normal_profile(
-            matrix[_drawn(fitting, FOLD_PROFILE_ROWS, seed)], encoding, seed
+            matrix[draw_rows(fitting, FOLD_PROFILE_ROWS, seed)], encoding, seed
         )
         by_fold.append(novelty(partial, failures, matrix[held]))
     if training.splitter.times is not None and (odd := _fold_with_episode(by_fold)) is not None:
@@ -157,7 +157,7 @@ def _folds(splitter: Splitter, rows: np.ndarray, seed: int) -> list[tuple[np.nda
     bundles = np.where(is_common, part.bundles.max() + 1 + np.arange(len(rows)), part.bundles)
     folds = Splitter(part.strata, bundles, part.times).folds(FOLDS, seed)
     return [
-        (rows[fitting], _drawn(rows[held], MAX_SCORED_PER_FOLD, seed))
+        (rows[fitting], draw_rows(rows[held], MAX_SCORED_PER_FOLD, seed))
         for fitting, held in folds
         if len(fitting) and len(held)
     ] or [(rows, rows)]
@@ -174,17 +174,13 @@ def _fold_with_episode(novelties: list[np.ndarray]) -> int | None:
     return int(tops.argmax()) if stands_out else None
 
 
-def _drawn(rows: np.ndarray, most: int, seed: int) -> np.ndarray:
-    return np.random.default_rng(seed).permutation(rows)[:most]
-
-
 def _examples(
     training: TrainingSet, normal: np.ndarray, attacks: np.ndarray, per_attack: int, seed: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A matrix, classes and weights, of normal rows, attacks and outliers of the unknown class."""
     kinds, encoding = training.splitter.strata, training.encoding
     drawn = [
-        _drawn(attacks[kinds[attacks] == k], per_attack, seed) for k in np.unique(kinds[attacks])
+        draw_rows(attacks[kinds[attacks] == k], per_attack, seed) for k in np.unique(kinds[attacks])
     ]
     shares = np.concatenate([np.full(len(each), len(each) ** -BALANCE) for each in drawn])
     rows, count = np.concatenate([normal, *drawn]), 1 + int(OUTLIER_SHARE * len(normal))
@@ -201,7 +197,7 @@ def _examples(
 def _fit_trees(
     training: TrainingSet, normal: np.ndarray, attacks: np.ndarray, seed: int
 ) -> BoostedTrees:
-    normal = _drawn(normal, NORMAL_ROWS, seed)
+    normal = draw_rows(normal, NORMAL_ROWS, seed)
     matrix, classes, weights = _examples(training, normal, attacks, ROWS_PER_ATTACK, seed)
     return BoostedTrees.fit(matrix, 1 * (classes > 0), weights, training.encoding.categorical, seed)
 
@@ -210,7 +206,7 @@ def _fit_namer(
     training: TrainingSet, normal: np.ndarray, attacks: np.ndarray, seed: int
 ) -> tuple[BoostedTrees, np.ndarray]:
     """Trees that tell the known classes from each other and from the outliers."""
-    normal = _drawn(normal, NAMING_ROWS, seed)
+    normal = draw_rows(normal, NAMING_ROWS, seed)
     matrix, classes, weights = _examples(training, normal, attacks, NAMING_ROWS, seed)
     kept = classes > 0
     named, target = np.unique(classes[kept], return_inverse=True)

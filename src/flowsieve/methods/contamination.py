@@ -14,6 +14,7 @@ from flowsieve.learn.novelty.profile import base_scale, evenly_scaled
 from flowsieve.methods.normal_profile import one_sided
 from flowsieve.records import connections
 from flowsieve.records.records import Records
+from flowsieve.validation.splits import draw_rows
 
 LANDMARKS = 640
 """Rows that stand for all: enough to hold a few of any group that matters."""
@@ -57,7 +58,7 @@ def find_contamination(records: Records, seed: int) -> np.ndarray:
 def _landmarks(
     matrix: np.ndarray, among: np.ndarray, encoding: Encoding, seed: int
 ) -> tuple[np.ndarray, Centres]:
-    chosen = np.random.default_rng(seed).permutation(np.flatnonzero(among))[:LANDMARKS]
+    chosen = draw_rows(np.flatnonzero(among), LANDMARKS, seed)
     scale = base_scale(matrix, encoding.categorical) / encoding.emphasis
     return chosen, evenly_scaled(matrix[chosen], scale, encoding.categorical)
 

@@ -101,8 +101,8 @@ class Model(ABC):
         return self.score(matrix).score
 
 
-def score_in_blocks(model: Model, matrix: np.ndarray, block: int = BLOCK_ROWS) -> Decision:
-    parts = [model.score(matrix[start : start + block]) for start in range(0, len(matrix), block)]
+def score_in_blocks(model: Model, matrix: np.ndarray) -> Decision:
+    parts = [model.score(matrix[at : at + BLOCK_ROWS]) for at in range(0, len(matrix), BLOCK_ROWS)]
     scores, classes = zip(*((part.score, part.attack_class) for part in parts), strict=True)
     return Decision(np.concatenate(scores), np.concatenate(classes))
 

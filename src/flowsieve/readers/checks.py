@@ -7,12 +7,9 @@ from dataclasses import replace
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import KNOWN_NAMES, UnclearLabels, canonical
-from flowsieve.records.limits import MAX_LABELS
+from flowsieve.records.limits import MAX_DAMAGED_ROWS, MAX_LABELS
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Role
-
-_ENOUGH_DAMAGE = 100_000
-"""With this many damaged rows, a mostly damaged file is refused without reading on."""
 
 
 def checked_file(
@@ -28,7 +25,7 @@ def checked_file(
         if rows and rows >= damaged:
             yield from held
             held = []
-        elif damaged >= _ENOUGH_DAMAGE:
+        elif damaged >= MAX_DAMAGED_ROWS:
             break
     if damaged > rows:
         file, _, line, reason = next(part for part in held if len(part.skipped)).skipped.row(0)
@@ -49,8 +46,6 @@ class TimeRange:
         self.is_bounded = since is not None or until is not None
         self._since = -math.inf if since is None else since
         self._until = math.inf if until is None else until
-        if self._since >= self._until:
-            raise InputError("--since must be earlier than --until.")
         self._kept = 0
 
     def keep(self, batch: Records) -> Records:

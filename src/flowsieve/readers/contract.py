@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from io import BufferedIOBase
 from typing import Any, Protocol
 
+from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.records.schema import Column
 
@@ -24,6 +25,10 @@ class ReadOptions:
     """A model's or an earlier file's. A table of no known layout gives its columns these roles."""
     roles: Mapping[str, str] = field(default_factory=dict)
     """What the user says that columns of a table are, by name. The table reader checks them."""
+
+    def __post_init__(self) -> None:
+        if self.since is not None and self.until is not None and self.since >= self.until:
+            raise InputError("--since must be earlier than --until.")
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from io import BytesIO
 
 import numpy as np
 
-from flowsieve.readers.blocks import BlockStream
 from flowsieve.readers.contract import Format, ReadOptions, Source
 from flowsieve.readers.file_names import (
     is_named_connection_log,
     is_named_other_log,
     series_of,
-    without_copies,
 )
 from flowsieve.readers.joining import Text, parse_together
 from flowsieve.readers.merging import opening_times
@@ -77,12 +76,6 @@ class Glance:
     def whole_text(self) -> Text:
         text, self.text = self.text, None
         return text or Text.of(shown(self.entry.name), self.entry.peek(SMALL_BYTES)[0])
-
-
-def choose_files(entries: list[Entry], options: ReadOptions) -> list[Entry]:
-    """Those that hold records. Sensors' logs go in time order, whatever rotation has named them."""
-    chosen = choose(glance_at(without_copies(entries), options))
-    return [glance.entry for glance in sorted(chosen, key=lambda glance: glance.start)]
 
 
 def choose(glances: Sequence[Glance]) -> list[Glance]:
@@ -210,7 +203,7 @@ def _first_records(
             parser = format.parser(name, head, options)
             return [join_batches([parser.parse(lines.removeprefix(BOM_UTF8)), parser.parse(b"")])]
         if format.read and format not in TABLE_FORMATS:
-            return [*format.read(Source(name, head, BlockStream(iter([head]))), options)][:1]
+            return [*format.read(Source(name, head, BytesIO(head)), options)][:1]
     except InputError:
         pass
     return []

@@ -8,12 +8,12 @@ the answer is None and the caller reads each file alone.
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from io import BytesIO
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.blocks import BlockStream
 from flowsieve.readers.contract import Format, ReadOptions, Source
 from flowsieve.readers.lines import count_byte, file_batches
 from flowsieve.readers.sources import HEAD_BYTES
@@ -97,5 +97,5 @@ def parse_together(
 
 
 def _parse(name: str, text: bytes, format: Format, options: ReadOptions) -> Records:
-    source = Source(name, text[:HEAD_BYTES], BlockStream(iter([text])))
+    source = Source(name, text[:HEAD_BYTES], BytesIO(text))
     return join_batches(file_batches(source, format, options))

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 from flowsieve.readers.checks import InputChecks, checked_file
@@ -63,15 +63,13 @@ def stream(sources: Any, options: ReadOptions) -> Iterator[Records]:
 def _stream(sources: Any, options: ReadOptions) -> Iterator[Records]:
     checks = InputChecks(options)
     for are_frames, alike in groupby(listed_sources(sources), is_frame):
-        given = list(alike)
-        batches = _read_frames(given, checks) if are_frames else read_paths(given, checks)
+        if are_frames:
+            frames = (checked_file(FRAME_NAME, read_frame(each, checks.options)) for each in alike)
+            batches: Iterable[Records] = map(checks.admit, chain.from_iterable(frames))
+        else:
+            batches = read_paths(list(alike), checks)
         yield from (with_roles(batch, options) for batch in batches)
     checks.finish()
-
-
-def _read_frames(frames: Iterable[Any], checks: InputChecks) -> Iterator[Records]:
-    for frame in frames:
-        yield from map(checks.admit, checked_file(FRAME_NAME, read_frame(frame, checks.options)))
 
 
 def as_batches(given: Any, options: ReadOptions) -> Iterable[Records]:

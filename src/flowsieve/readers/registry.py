@@ -3,6 +3,7 @@
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 
 from flowsieve.readers.adfa import ADFA
+from flowsieve.readers.blocks import GZIP_MAGIC
 from flowsieve.readers.capture.format import CAPTURE
 from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.flows.format import FLOWS
@@ -41,7 +42,7 @@ _UNREAD = {
     (b"BZh", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", b"7z\xbc\xaf", b"Rar!"): (
         "only gzip and zip are unpacked. Unpack it first"
     ),
-    (b"\x1f\x8b",): "it is packed twice. Unpack it first",
+    (GZIP_MAGIC,): "it is compressed twice. Unpack it first",
     (b"\xd0\xcf\x11\xe0",): "it is an old or protected workbook. Save it as .xlsx or CSV",
     (b"version https://git-lfs",): "it is a Git LFS pointer. Fetch the file with `git lfs pull`",
 }

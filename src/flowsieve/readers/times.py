@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from flowsieve.records.errors import InputError
+from flowsieve.records.limits import LAST_TIME
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO_FORMS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
@@ -18,7 +19,6 @@ _PARTS = (
     r"\s*(?:z|utc|gmt)?(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?$"
 )
 _COMPACT = r"^((?:19|20)\d\d)([01]\d)([0-3]\d)"
-_LATEST = 253_402_300_799  # The end of the year 9999.
 
 
 def parse_times(values: pl.Series, day_first: bool | None = None) -> pl.Series:
@@ -74,7 +74,7 @@ def _from_epoch(numbers: pl.Series) -> pl.Series:
     """Seconds, milliseconds, microseconds and nanoseconds differ by their size."""
     raw = numbers.to_numpy()
     seconds = raw / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], raw)
-    return pl.Series(np.where(np.abs(seconds) <= _LATEST, seconds, np.nan), nan_to_null=True)
+    return pl.Series(np.where(np.abs(seconds) <= LAST_TIME, seconds, np.nan), nan_to_null=True)
 
 
 def _from_iso(text: pl.Series, form: str) -> pl.Series:

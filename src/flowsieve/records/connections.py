@@ -5,7 +5,6 @@ import polars as pl
 from flowsieve.records.schema import Column, Role, Schema
 
 FAMILY = "conn"
-OUTCOMES = ("completed", "unanswered", "refused", "reset", "other")
 OUTCOME_OF_STATE = {
     "S0": "unanswered",
     "S1": "completed",
@@ -54,7 +53,7 @@ FIELDS: tuple[tuple[Column, type[pl.DataType]], ...] = (
     (Column("orig_ip_bytes", Role.NUMBER, "data sent", unit="bytes"), pl.Float64),
     (Column("resp_pkts", Role.NUMBER, "packets received"), pl.Float64),
     (Column("resp_ip_bytes", Role.NUMBER, "data received", unit="bytes"), pl.Float64),
-    (Column("outcome", Role.CATEGORY, "outcome"), pl.String),  # One of OUTCOMES.
+    (Column("outcome", Role.CATEGORY, "outcome"), pl.String),  # See OUTCOME_OF_STATE.
 )
 
 

@@ -14,7 +14,6 @@ from flowsieve.records.records import NORMAL
 
 ATTACK = "attack"
 """The name of an attack that has no other."""
-Normal = str | Collection[str] | None
 
 
 def _by_name(groups: Mapping[str, str]) -> dict[str, str]:
@@ -142,9 +141,10 @@ def normal_labels(given: str | int | Iterable[str | int] | None) -> tuple[str, .
     return tuple(dict.fromkeys(map(str, given)))
 
 
-def meaning(raw: str | None, normal: Normal, codes: Mapping[str, str] | None) -> str | None:
+def meaning(
+    raw: str | None, normal: Collection[str], codes: Mapping[str, str] | None
+) -> str | None:
     """NORMAL, an attack's name or None. A number that nothing explains is returned as it is."""
-    normal = normal_labels(normal)
     if any(same_label(raw or "", wanted) for wanted in normal):
         return NORMAL
     name = canonical(raw)
@@ -164,7 +164,7 @@ def read_labels(
     raw: pl.Series,
     file: str,
     *,
-    normal: Normal = None,
+    normal: Collection[str] = (),
     names: pl.Series | None = None,
     categories: Mapping[str, str] | None = None,
     codes: Mapping[str, str] | None = None,
@@ -177,7 +177,7 @@ def read_labels(
     and 1 for attack. Unless `strict`, a value whose meaning is unclear is read as unlabelled.
     """
     text, codes = raw.cast(pl.String), codes_for(raw.name, codes)
-    if normal_labels(normal):
+    if normal:
         text = text.fill_null("")  # An empty label may be the one that means normal.
 
     def meanings(values: list[str]) -> list[str | None]:

@@ -6,6 +6,10 @@ MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 5_000
 MAX_LABELS = 1_000
 """Distinct values of the label, each of which may become a category of attack."""
+MAX_DAMAGED_ROWS = 100_000
+"""With this many, a mostly damaged file is given up without reading on."""
+LAST_TIME = 253_402_300_799
+"""The end of the year 9999, in seconds since 1970. A wild timestamp may pass it."""
 MAX_JSON_DEPTH = 64
 MAX_UNPACKED_BYTES = 200 << 30
 """For each gzip file or zip archive."""

@@ -116,7 +116,10 @@ def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Tr
     """With a budget, the threshold is set on held-out normal rows; without, `predict` decides."""
     outliers, recipe, seed = candidate.finds_outliers, candidate.recipe, options.seed
     budget = options.false_alarms or (OUTLIER_FALSE_ALARMS if outliers else None)
-    train, held = _hold_out(train, seed) if budget else (train, train)
+    if budget:
+        if not (is_held := held_out_normal(train, seed)).any():
+            raise InputError("There are too few distinct normal records to set a threshold on.")
+        train, held = train.take(~is_held), train.take(is_held)
     normal = train.take(~train.is_attack)
     # Without a selector, not even an outlier detector's scaling sees an attack.
     rows = TrainingSet.of(
@@ -171,13 +174,6 @@ def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Tr
     parameters |= getattr(estimator, "best_params_", {})
     classes = (NORMAL,) if outliers else rows.classes
     return Trained(decide, classes, count, parameters, warnings)
-
-
-def _hold_out(records: Records, seed: int) -> tuple[Records, Records]:
-    """The rows to fit on, and the normal rows to set the threshold on."""
-    if not (held := held_out_normal(records, seed)).any():
-        raise InputError("There are too few distinct normal records to set a threshold on.")
-    return records.take(~held), records.take(held)
 
 
 def _above(decision: Decision, threshold: float) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from flowsieve.records.limits import MAX_LABELS
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Column, Role
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS
+from flowsieve.validation.label_copies import ranks_of
 from flowsieve.validation.leaks import LeakFinder, probe_rows
 from flowsieve.validation.splits import row_hashes
 
@@ -157,6 +158,6 @@ def _identities(records: Records, like: Records) -> pl.Series:
 
 def _bins(values: pl.Series, column: Column) -> np.ndarray:
     if column.role == Role.CATEGORY or values.n_unique() <= BINS:
-        return values.to_physical().rank("dense").fill_null(0).to_numpy().astype(np.int64)
+        return ranks_of(values.to_physical())
     ranks = values.rank("min").to_numpy()
     return np.nan_to_num(1 + ranks * BINS / len(values)).astype(np.int64)

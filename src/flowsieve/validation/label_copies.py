@@ -46,17 +46,17 @@ class LabelSample:
             return None
         drawn = [side.sample(min(len(side), ROWS_PER_CLASS), seed=0) for side in sides]
         rows = pl.concat(drawn).to_numpy()
-        return cls(rows, codes_of(labels.gather(rows)), np.arange(len(rows)) >= len(drawn[0]))
+        return cls(rows, ranks_of(labels.gather(rows)), np.arange(len(rows)) >= len(drawn[0]))
 
 
-def codes_of(values: pl.Series) -> np.ndarray:
+def ranks_of(values: pl.Series) -> np.ndarray:
     """Each value's rank among the different values, from 1. A missing value is 0."""
     return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
 
 
 def names_the_label(text: pl.Series, sample: LabelSample) -> bool:
     """Text whose every value belongs to one class, unless it is the network's own vocabulary."""
-    codes = codes_of(text)
+    codes = ranks_of(text)
     if _purity(codes, sample.is_attack) < PURE_NAMES and not _marks_attacks(codes, sample, 0):
         return False
     words = text.drop_nulls().unique()

@@ -6,6 +6,9 @@ import numpy as np
 
 Measures = dict[str, float | None]
 
+CURVE_POINTS = 200
+"""Enough for a smooth curve, and few enough to keep a page small."""
+
 CUP_CLASSES = ("normal", "probe", "dos", "u2r", "r2l")
 # Rows are the truth. The last column is ours: an attack verdict with no cup category is charged
 # as the dearest wrong one.
@@ -107,13 +110,15 @@ def pr_auc(is_attack: np.ndarray, score: np.ndarray) -> float | None:
     return float(average_precision_score(is_attack, score)) if both_occur else None
 
 
-def roc_points(is_attack: np.ndarray, score: np.ndarray, most: int = 200) -> dict[str, list[float]]:
-    """Evenly spaced points of the ROC and precision-recall curves, few enough to draw."""
+def roc_points(is_attack: np.ndarray, score: np.ndarray) -> dict[str, list[float]]:
+    """Evenly spaced points of the ROC and precision-recall curves."""
     from sklearn.metrics import roc_curve
 
     false_alarms, detected, _ = roc_curve(is_attack, score, drop_intermediate=False)
     length = np.sqrt(false_alarms) + detected  # The root favours the low false-alarm end.
-    kept = np.unique(np.searchsorted(length, np.linspace(0, 2, most)).clip(max=len(length) - 1))
+    kept = np.unique(
+        np.searchsorted(length, np.linspace(0, 2, CURVE_POINTS)).clip(max=len(length) - 1)
+    )
     hits, wrong = detected[kept] * is_attack.sum(), false_alarms[kept] * (~is_attack).sum()
     precision = np.divide(hits, hits + wrong, out=np.ones(len(kept)), where=hits + wrong > 0)
     return {

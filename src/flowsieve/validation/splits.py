@@ -81,6 +81,11 @@ class Splitter:
         return units.select(position).to_series().to_numpy()[unit]
 
 
+def draw_rows(rows: np.ndarray | int, most: int, seed: int) -> np.ndarray:
+    """Up to `most` of these positions, or of so many rows, in a random order."""
+    return np.random.default_rng(seed).permutation(rows)[:most]
+
+
 def row_hashes(table: pl.DataFrame, columns: list[pl.Expr]) -> pl.Series:
     starts = range(0, len(table) or 1, HASHED_ROWS)
     return pl.concat([table.slice(at, HASHED_ROWS).select(columns).hash_rows() for at in starts])

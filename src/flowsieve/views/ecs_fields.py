@@ -5,9 +5,9 @@ from functools import lru_cache
 from ipaddress import ip_address
 from typing import Any
 
+from flowsieve.records.limits import LAST_TIME
+
 ECS_VERSION = "8.11.0"
-LAST_TIME = 253_402_300_799
-"""The end of the year 9999, which a wild timestamp may pass."""
 
 
 def endpoint(address: str | None, port: int | None = None) -> dict[str, Any]:

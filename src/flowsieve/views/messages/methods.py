@@ -17,7 +17,6 @@ def _search(rows: int, of: int, held: int, split: str) -> str:
 
 
 MESSAGES: dict[str, Any] = {
-    "text": "{text}",
     "search": _search,
     "coarse_elimination": "Above {above} features, each step dropped a tenth of them.",
     "one_class": (
