@@ -189,7 +189,7 @@ def test_large_and_small_logs_merge_alike(tmp_path, monkeypatch, suffix):
     assert uids(tmp_path) == [row[1] for row in rows]
 
 
-def test_a_new_format_needs_only_a_registry_line(tmp_path, monkeypatch):
+def test_files_of_a_new_format_are_merged_by_time(tmp_path, monkeypatch):
     def read(source, options):
         yield connections([float(word) for word in source.stream.read().split()[1:]], source.name)
 
