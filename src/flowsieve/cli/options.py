@@ -51,9 +51,7 @@ Settings = Annotated[
         "--set", help="NAME=VALUE, for one of the method's own parameters.", show_default=False
     ),
 ]
-Dask = Annotated[
-    str | None, Parameter(help="Spread the fits over the Dask scheduler at this address.")
-]
+Dask = Annotated[str | None, Parameter(help="Run the fits on the Dask scheduler at this address.")]
 
 
 @Parameter(name="*", group="Reading")

@@ -34,7 +34,7 @@ def train(
         from flowsieve.methods.settings import make_settings
 
         make_settings(find_method(method).settings, pairs)  # Before a name such as seed can clash.
-        options = {"classes": classes, "false_alarms": false_alarms, "seed": seed}
-        detector = api.train(reading.stream(files), method, **options | choosing.keywords() | pairs)
+        given = {"classes": classes, "false_alarms": false_alarms, "seed": seed, **pairs}
+        detector = api.train(reading.stream(files), method, **given, **choosing.keywords())
         detector.save(output)
     showing.show(detector.summary, files)

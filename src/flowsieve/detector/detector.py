@@ -65,7 +65,7 @@ class FittedDetector:
     baseline: Baseline
     histograms: Histograms
     fingerprints: np.ndarray
-    """Of a sample of the training records, to know them again."""
+    """Hashes of a sample of the training records, by which `evaluate` recognises them."""
     training: TrainingSummary
 
     def __repr__(self) -> str:

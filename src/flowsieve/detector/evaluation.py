@@ -48,8 +48,8 @@ def evaluate(detector: FittedDetector, batches: Iterable[Records]) -> Evaluation
             yield records.take(records.is_labelled)
 
     sample = draw_sample(labelled(), SAMPLE_ROWS)
-    judged = pl.concat(parts)
-    if not len(judged):
+    predictions = pl.concat(parts)
+    if not len(predictions):
         raise InputError(
             "These records have no labels to evaluate against. Name the label column with --label, "
             "or use `flowsieve detect`, which needs none."
@@ -58,6 +58,8 @@ def evaluate(detector: FittedDetector, batches: Iterable[Records]) -> Evaluation
     # One match can be chance, and in a short file would stand for all of it.
     if met.sum() > 1 and (share := met.mean() * detector.training.rows / scorer.rows) >= OVERLAP:
         warnings.insert(0, Diagnostic("training.training_records", {"share": min(share, 1.0)}))
-    card = scorecard(judged, detector.categories, detector.family)
-    unlabelled = scorer.rows - scorer.unscored - len(judged)
-    return Evaluation(judged, card, Audit.of(sample.records), unlabelled, scorer.skipped, warnings)
+    card = scorecard(predictions, detector.categories, detector.family)
+    unlabelled = scorer.rows - scorer.unscored - len(predictions)
+    return Evaluation(
+        predictions, card, Audit.of(sample.records), unlabelled, scorer.skipped, warnings
+    )

@@ -1,4 +1,4 @@
-"""Knowing the training records again, so that `evaluate` can say when it is given them."""
+"""Hashes of some training records, so that `evaluate` can say when it is given them."""
 
 import numpy as np
 import polars as pl

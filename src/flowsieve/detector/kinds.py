@@ -49,7 +49,8 @@ _DECLARED = {
         "nu gamma poly_weight degree coef0 poly_gamma rbf_weight tol n_features_in_ gamma_ "
         "support_ support_vectors_ n_support_ dual_coef_ intercept_ n_iter_ n_kernel_evaluations_"),
 
-    "rules-then-svm": ("methods.rules_svm.RulesThenSvm", "rules sureness svm svm_features"),
+    "rules-then-svm": ("methods.rules_svm.RulesThenSvm",
+        "rules sureness=confidence svm svm_features"),
     "rule": ("learn.classifiers.rules.Rule", "conditions label support precision"),
     "condition": ("learn.classifiers.rules.Condition", "column operator value"),
 

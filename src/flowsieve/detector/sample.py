@@ -10,6 +10,7 @@ import polars as pl
 from flowsieve.records.records import Records, join_batches
 
 SKIPPED_KEPT = 1_000
+"""Damaged rows that are listed. The rest are only counted, to bound the memory."""
 SLACK = 1.5
 """The sample grows to this many times its size before it is thinned, since thinning copies it."""
 

@@ -19,7 +19,7 @@ class Calibration:
     scores: np.ndarray
     """Of normal records, highest first."""
     held_out: bool
-    """Whether the fit never saw them. If it did, they flatter it."""
+    """Whether the fit never saw them. If it did, the threshold comes out too low."""
 
     @classmethod
     def of(cls, scores: np.ndarray, held_out: bool) -> "Calibration":

@@ -7,6 +7,7 @@ from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.drift import Drift
 
 ROWS = 64
+"""Random rows to score: few enough to add no noticeable time to loading."""
 
 
 def try_out(detector: FittedDetector) -> None:

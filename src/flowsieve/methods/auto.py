@@ -25,7 +25,7 @@ ONE_IN_A_HUNDRED = 2.0
 NOVELTY_FROM = 2.0
 """The profile adds its level above this, so it reorders only the oddest 1% of normal rows."""
 FOLDS = 4
-"""For the scores of normal rows. More would take longer, and judge by shorter blocks of time."""
+"""For the scores of normal rows. More would take longer, and score shorter blocks of time."""
 ENOUGH_PER_FOLD = 5_000
 """Normal rows. With so many, one fold sets the trees' scale, and its trees are the final ones."""
 FOLD_PROFILE_ROWS, MAX_SCORED_PER_FOLD = 15_000, 25_000
@@ -89,21 +89,20 @@ class AutoModel(Model):
 
     def _scores(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Also which rows are like enough to known attacks to be given to the namer."""
-        strangeness = self.tail(novelty(self.profile, self.failures, matrix))
+        novelty_level = self.tail(novelty(self.profile, self.failures, matrix))
         if self.known is None:
-            return strangeness - ONE_IN_A_HUNDRED, np.zeros(len(matrix), bool)
+            return novelty_level - ONE_IN_A_HUNDRED, np.zeros(len(matrix), bool)
         odds = self.known.trees.scores(matrix)[:, 0]
-        likeness = self.known.tail(odds)
+        attack_level = self.known.tail(odds)
         if self.additive:
-            return _combined(strangeness, likeness), (odds > 0) | (likeness > 1)
-        score = np.maximum(strangeness, likeness) + 0.3 * np.minimum(strangeness, likeness).clip(
-            max=3
-        )
-        return score - ONE_IN_A_HUNDRED, (odds > 0) | (likeness > np.maximum(strangeness, 1))
+            return _combined(novelty_level, attack_level), (odds > 0) | (attack_level > 1)
+        lower, higher = np.sort([novelty_level, attack_level], axis=0)
+        score = higher + 0.3 * lower.clip(max=3)
+        return score - ONE_IN_A_HUNDRED, (odds > 0) | (attack_level > np.maximum(novelty_level, 1))
 
 
-def _combined(strangeness: np.ndarray, likeness: np.ndarray) -> np.ndarray:
-    return likeness + np.maximum(strangeness - NOVELTY_FROM, 0) - ONE_IN_A_HUNDRED
+def _combined(novelty_level: np.ndarray, attack_level: np.ndarray) -> np.ndarray:
+    return attack_level + np.maximum(novelty_level - NOVELTY_FROM, 0) - ONE_IN_A_HUNDRED
 
 
 def fit(training: TrainingSet, settings: AutoSettings, seed: int) -> Fitted:

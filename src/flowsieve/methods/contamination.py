@@ -25,9 +25,10 @@ MOST_REMOTE, MOST_BURST = 0.05, 0.3
 MOST_FLOOD = 0.9
 """A burst of connections may be most of a log, and setting aside a part of it gains nothing."""
 MAINSTREAM, GROUP, FEW = 0.06, 0.01, 0.004
-"""A row's distance to the mainstream is the radius that holds this share of all rows, and so on."""
+"""Each row gets three distances: the radii around it that hold these shares of all the rows."""
 REMOTE, STRANGE = 65, 40
-"""From the mainstream, and from other times. A category that differs adds about 44."""
+"""The distances past which a row is far from the mainstream, and from rows of other times. For
+scale, a category that differs adds about 44."""
 REMOTE_IN_TABLE = 1.5
 """A wide table's distances are longer, so there a remote row is also this many times as far as
 nine rows in ten."""
@@ -35,7 +36,7 @@ TIGHT = 0.45
 """In a table, the radius of a group is under this share of its distance to the mainstream."""
 NEAR_IN_ORDER, NEAR_IN_TIME = 0.08, 0.03
 """A row's own time reaches this share of all the rows, or of their span, to either side."""
-HAMMERING = 60
+FAST_CONNECTIONS = 60
 """Connections from one host to one port in 10 minutes: one every ten seconds."""
 SAME_ATTACK = 2.0
 """A row is one of the labelled attacks within this many times the gap that 95% of those keep."""
@@ -84,8 +85,8 @@ def _unlike_the_rest(
     mainstream, group, few, other_times = _radii(matrix, encoding, records, seed).T
     is_burst, most = other_times > 2 * few, MOST_BURST
     if records.schema.family == connections.FAMILY:
-        hostile, hammering = _conduct(records.table, mainstream > REMOTE)
-        mainstream, is_burst = mainstream * hostile, hostile | (is_burst & hammering)
+        hostile, is_fast = _hostile_and_fast(records.table, mainstream > REMOTE)
+        mainstream, is_burst = mainstream * hostile, hostile | (is_burst & is_fast)
         in_group, most = mainstream > REMOTE, MOST_FLOOD
     else:
         remote = max(REMOTE, REMOTE_IN_TABLE * np.quantile(mainstream, 0.9))
@@ -99,7 +100,7 @@ def _unlike_the_rest(
     return found
 
 
-def _conduct(table: pl.DataFrame, is_remote: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _hostile_and_fast(table: pl.DataFrame, is_remote: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which connections are hostile in themselves, and which come at a machine's pace.
 
     Hostile means TCP from a host that mostly fails on that port, or from an outside host with
@@ -115,7 +116,7 @@ def _conduct(table: pl.DataFrame, is_remote: np.ndarray) -> tuple[np.ndarray, np
         port=column("id.resp_p"),
         tcp=column("proto").cast(pl.String) == "tcp",
         failed=column("outcome").cast(pl.String).is_in(["unanswered", "refused"]),
-        fast=column("source_to_port_count_10m") >= HAMMERING,
+        fast=column("source_to_port_count_10m") >= FAST_CONNECTIONS,
         remote=is_remote,
     )
     outsider = ~pl.col("source").str.contains(PRIVATE) & (pl.mean("remote").over("source") > 0.5)

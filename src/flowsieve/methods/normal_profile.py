@@ -28,7 +28,7 @@ RETRY_WEIGHT = 0.5
 
 @dataclass(frozen=True)
 class TcpFailures:
-    """Of two equally strange connections, the one whose like keep failing is the worse."""
+    """The columns by which `novelty` raises the score of TCP from a host that keeps failing."""
 
     proto: int
     failed_share: int

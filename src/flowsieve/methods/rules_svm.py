@@ -36,17 +36,17 @@ class RulesThenSvm(Model):
     """A rule scores from 1 to 2 or from −1 to −2 by its precision; the SVM from −1 to 1."""
 
     rules: list[Rule]
-    sureness: np.ndarray
+    confidence: np.ndarray
     """For each rule, from 0 to 1. One with 0 hands its rows to the SVM."""
     svm: SvmModel
     svm_features: np.ndarray
 
     def score(self, matrix: np.ndarray) -> Decision:
         matched = first_match(self.rules, matrix)
-        sureness = np.append(self.sureness, 0)[matched]
+        confidence = np.append(self.confidence, 0)[matched]
         label = np.array([*(rule.label for rule in self.rules), 0])[matched]
-        score, attack_class = np.where(label > 0, 1, -1) * (1 + sureness), np.maximum(label, 1)
-        if (left := sureness == 0).any():
+        score, attack_class = np.where(label > 0, 1, -1) * (1 + confidence), np.maximum(label, 1)
+        if (left := confidence == 0).any():
             by_svm = self.svm.score(matrix[left].take(self.svm_features, axis=1))
             score[left] = by_svm.score / (1 + np.abs(by_svm.score))
             attack_class[left] = by_svm.attack_class
@@ -90,25 +90,25 @@ def fit(training: TrainingSet, settings: Settings, seed: int) -> Fitted:
 
     rules = learn_rules(rows, settings, given).rules_
     learned = rounded(rules[len(given) : -1], rows)
-    sureness = np.array([1.0] * len(given) + [_sureness(rule, settings) for rule in learned])
-    count = int(np.flatnonzero(sureness).max(initial=-1)) + 1
-    rules, sureness = [*rules[: len(given)], *learned][:count], sureness[:count]
+    confidence = np.array([1.0] * len(given) + [_confidence(rule, settings) for rule in learned])
+    count = int(np.flatnonzero(confidence).max(initial=-1)) + 1
+    rules, confidence = [*rules[: len(given)], *learned][:count], confidence[:count]
 
     selected = training.keep(found.kept)
     search = Search.of(selected, settings.search_rows, seed)
     tuned = tune(search, settings)
     svm = SvmModel.fit(selected, tuned)
-    model = RulesThenSvm(rules, sureness, svm, np.searchsorted(features, found.kept))
+    model = RulesThenSvm(rules, confidence, svm, np.searchsorted(features, found.kept))
 
-    decided = sum(rule.support for rule, sure in zip(rules, sureness, strict=True) if sure)
+    decided = sum(rule.support for rule, sure in zip(rules, confidence, strict=True) if sure)
     listed = rules_finding(
-        rules, rows, given=len(given), trusted=(sureness > 0).tolist(), share=decided / len(rows)
+        rules, rows, given=len(given), trusted=(confidence > 0).tolist(), share=decided / len(rows)
     )
     findings = {**found.findings, "rules": listed}
     return Fitted(model, features, findings, [search.note], tuned.chosen)
 
 
-def _sureness(rule: Rule, settings: Settings) -> float:
+def _confidence(rule: Rule, settings: Settings) -> float:
     """Laplace's estimate of the precision, so that of two flawless rules the broader is surer."""
     precision = rule.precision or 0
     if precision < settings.min_precision or rule.support < TRUSTED_SUPPORT:

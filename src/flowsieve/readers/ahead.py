@@ -46,7 +46,7 @@ def first_here_rest_ahead(items: Iterator[Item], depth: int = 1) -> Iterator[Ite
 
 
 def _used_up(items: list[Item]) -> Iterator[Item]:
-    """So that the first batch is not kept for the whole run."""
+    """Empty the list as it is read, so that the first batch is not kept for the whole run."""
     while items:
         yield items.pop()
 

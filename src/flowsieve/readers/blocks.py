@@ -53,9 +53,9 @@ def pipe_blocks(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
 
 
 def gunzipped(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
-    """Unlike `gzip.open`, this never waits for more input while it has output to give."""
+    """Decompress. Unlike `gzip.open`, this never waits for more input while it has output."""
     member = None
-    packed = unpacked = 0
+    compressed = unpacked = 0
     for pending in blocks:
         is_full = False
         while pending or is_full:
@@ -64,11 +64,11 @@ def gunzipped(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
                 if not (pending := pending.lstrip(b"\0")):
                     break
                 member = zlib.decompressobj(wbits=31)
-            packed += len(pending)
+            compressed += len(pending)
             block = member.decompress(pending, size)
             pending = member.unused_data if member.eof else member.unconsumed_tail
-            packed, unpacked = packed - len(pending), unpacked + len(block)
-            check_unpacked(name, packed, unpacked)
+            compressed, unpacked = compressed - len(pending), unpacked + len(block)
+            check_unpacked(name, compressed, unpacked)
             is_full = len(block) == size
             if block:
                 yield block

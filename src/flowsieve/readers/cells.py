@@ -28,7 +28,7 @@ _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def to_text(values: pl.Series) -> pl.Series:
-    """Without the spaces round it."""
+    """Each cell as text, stripped of spaces. Null for an empty cell, ? or -."""
     text = as_text(values).str.strip_chars(_PADDING)
     is_missing = text.is_in(MISSING[:3])
     return text.set(is_missing, None) if is_missing.any() else text

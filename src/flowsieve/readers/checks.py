@@ -72,7 +72,7 @@ class TimeRange:
 
 
 class InputChecks:
-    """Sees every batch: one kind of record, the span of time asked for, labels that make sense."""
+    """Keeps the span of time asked for, and refuses mixed kinds of record and unclear labels."""
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options

@@ -51,8 +51,8 @@ def convert(values: pl.Series) -> pl.Series:
     return to_counts(values)
 
 
-def to_counts(values: pl.Series, most: float = 2.0**64) -> pl.Series:
-    numbers, _ = to_numbers(values, ".")
+def to_counts(values: pl.Series, most: float = 2.0**64, decimal: str | None = ".") -> pl.Series:
+    numbers, _ = to_numbers(values, decimal)
     if _lies_within(numbers, most):
         return numbers
     return numbers.set(~numbers.is_between(0, most).fill_null(True), None)

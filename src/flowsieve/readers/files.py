@@ -101,8 +101,8 @@ class _Reader:
 
         def read(bundle: list[Glance]) -> Iterator[Records]:
             before, after = (bundle[0].start + side * LATEST_LOGGING for side in (-1, 1))
-            crowd = max(bisect(starts, after) - bisect(starts, before), 2)
-            return self._together(bundle, True, max(2 * BLOCK_BYTES // crowd, SMALLEST_BLOCK))
+            concurrent = max(bisect(starts, after) - bisect(starts, before), 2)
+            return self._together(bundle, True, max(2 * BLOCK_BYTES // concurrent, SMALLEST_BLOCK))
 
         return merge_by_time(map(read, bundles)) if len(bundles) > 1 else read(bundles[0])
 
@@ -146,7 +146,7 @@ def _bundles(glances: Iterable[Glance]) -> list[list[Glance]]:
 
 
 def _rounds(glances: list[Glance]) -> list[list[Glance]]:
-    """A log that is given again comes after the others, as merging would double its windows."""
+    """Sets of logs to merge. A repeated log goes in a later set, or its windows would double."""
     rounds: dict[int, list[Glance]] = defaultdict(list)
     seen: Counter[int] = Counter()
     for glance in glances:

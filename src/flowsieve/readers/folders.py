@@ -36,6 +36,7 @@ KEPT_BYTES = 128 << 20
 OPENING_BYTES = (300, 4_000, 32_000)
 """How much of each log is parsed to learn when it begins; more if that shows nothing."""
 _FILES_AT_ONCE = 2_000
+"""Whose openings are parsed in one call. It bounds the memory."""
 
 
 class Kind(Enum):
@@ -79,6 +80,7 @@ class Glance:
 
 
 def choose(glances: Sequence[Glance]) -> list[Glance]:
+    """The files to read: logs and known records, or else extracted tables, or else other text."""
     kinds = {glance.kind for glance in glances}
     wanted = {Kind.LOG, Kind.KNOWN}
     if kinds.isdisjoint(wanted):
@@ -104,7 +106,7 @@ def choose(glances: Sequence[Glance]) -> list[Glance]:
 
 
 def glance_at(entries: Iterable[Entry], options: ReadOptions) -> list[Glance]:
-    """Never raises for a file's content."""
+    """Find each file's kind, format and start from its first bytes. Bad content never raises."""
     options = replace(options, strict_labels=False)
     label = (options.label or "label").lower().encode()
     glances, room = [], KEPT_BYTES
@@ -126,7 +128,7 @@ def glance_at(entries: Iterable[Entry], options: ReadOptions) -> list[Glance]:
             if glance.kind in (Kind.LOG, Kind.EXTRACT):
                 undated[layout].append(glance)
                 openings[layout].append(opening)
-        elif _speaks_for_its_like(glance := _examine(entry, content, is_whole, options), text):
+        elif _represents_layout(glance := _examine(entry, content, is_whole, options), text):
             examples[layout], glance.layout = glance, layout
         if is_whole and glance.layout and glance.kind is not Kind.OTHER and content[-1:] == b"\n":
             glance.size = len(content)
@@ -141,8 +143,11 @@ def glance_at(entries: Iterable[Entry], options: ReadOptions) -> list[Glance]:
     return glances
 
 
-def _speaks_for_its_like(glance: Glance, text: Text) -> bool:
-    """JSON has no header, so a file of other events says nothing about the next one."""
+def _represents_layout(glance: Glance, text: Text) -> bool:
+    """Whether other files of this layout can be given this file's kind without being examined.
+
+    JSON has no header, so a file of other events says nothing about the next one.
+    """
     if not (glance.format and text.body):
         return False
     if glance.kind is Kind.OTHER:

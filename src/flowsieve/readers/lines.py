@@ -68,7 +68,7 @@ def find_bytes(chunk: bytes, is_wanted: Callable[[np.ndarray], np.ndarray]) -> n
 
 
 def _pieces(chunk: bytes) -> Iterator[tuple[int, np.ndarray]]:
-    """Each comes with its start."""
+    """The chunk as small arrays, each with its offset."""
     values, step = np.frombuffer(chunk, np.uint8), _PIECE_BYTES
     return ((start, values[start : start + step]) for start in range(0, len(chunk), step))
 

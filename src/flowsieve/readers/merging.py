@@ -22,12 +22,15 @@ from flowsieve.records.records import (
 )
 
 BATCH_ROWS = 100_000
+"""Rows of small files that are gathered into a batch, as each batch has a fixed cost."""
 OPENING_ROWS = 8
 """A file begins at the earliest end among this many of its first records."""
 MOST_STRAGGLERS = 100
 """A rotated log may start with this many records that ended before the last one closed."""
 NEIGHBOURS = 129
 """A time far ahead of the median of this many records from it on is wild."""
+BY_START_RATIO = 10
+"""A log is in order of start if its ends step back this many times as often as its starts."""
 
 
 class _Piece(NamedTuple):
@@ -66,7 +69,7 @@ class _File:
         self.is_finished = True
 
     def follow(self, reach: float) -> None:
-        """Come wholly after `reach`, if this file carries on from the one that ended there."""
+        """If this file continues one that ended at `reach`, order all its records after that."""
         if self._rows:
             keys = self.pieces[-1].keys
             keys[:] = _following(keys, np.array([len(keys)]), np.array([reach]))
@@ -159,7 +162,7 @@ def opening_times(records: Records, sizes: np.ndarray) -> np.ndarray:
 
 
 def _in_order(records: Records, keys: np.ndarray, places: np.ndarray) -> Records:
-    """Loggers take records in turns, so equal times go by their places in their files."""
+    """Sort by `keys`, and ties by `places` in their files, as loggers take records in turns."""
     steps = np.diff(keys)
     if ((steps > 0) | (steps == 0) & (np.diff(places) > 0)).all():
         return records
@@ -172,12 +175,12 @@ def _in_order(records: Records, keys: np.ndarray, places: np.ndarray) -> Records
 
 
 def _is_by_start(starts: np.ndarray, ends: np.ndarray, firsts: np.ndarray | None = None) -> bool:
-    """Argus writes its logs so, and people sort theirs. `firsts` are where other files begin."""
+    """Whether a log is in order of start, as Argus's are. `firsts` are where other files begin."""
     falls = [np.diff(times) < 0 for times in (starts, ends)]
     by_start, by_end = (
         fall.sum() - (0 if firsts is None else fall[firsts - 1].sum()) for fall in falls
     )
-    return bool(10 * by_start < by_end)
+    return bool(BY_START_RATIO * by_start < by_end)
 
 
 def _running_latest(times: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""`--role COLUMN=ROLE`: the user's word on what a column is."""
+"""`--role COLUMN=ROLE`: the roles that the user gives to columns."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -18,10 +18,15 @@ from flowsieve.records.records import LATEST_LOGGING, Records, join_batches, sta
 SORTED_ROWS, PIECE_ROWS = 500_000, 8_000
 """How many are sorted in memory. More wait in the temporary folder, and come back in pieces."""
 FEWEST_ROWS, ENOUGH_ROWS = 20, 100
-"""To tell from steps back by hours, and to tell in any other way."""
+"""The rows needed to find disorder from long steps back in time, and from short ones."""
+SOME_BACK, MANY_BACK, MOST_BACK = 0.1, 0.3, 0.7
+"""Shares of rows that step back in time. A shuffled log has up to a half, a reversed one all."""
+LATE, LATE_SHARE, FAR_BACK = 1.5 * LATEST_LOGGING, 0.25, 2 * 3600
+"""Seconds that no timeout explains: `LATE` on this share of rows, or `FAR_BACK` on `SOME_BACK`."""
 BUSY_ROWS = 20_000
 """A batch this large may cover only seconds of a live log, whose timeouts look like disorder."""
-_HOUR, _DAY = 3600, 86_400
+LIVE_AGE = 86_400
+"""Seconds. A pipe with a record younger than this may be a live one."""
 
 
 def in_time_order(
@@ -49,16 +54,16 @@ def is_shuffled(batch: Records) -> bool:
     starts, ends = start_and_end(batch.table)
     # A step back that a long connection explains is none, as a log may be in order of start.
     back = np.fmin(starts[:-1] - starts[1:], ends[:-1] - ends[1:])
-    if (share := np.mean(back > 0)) < 0.1:
+    if (share := np.mean(back > 0)) < SOME_BACK:
         return False
-    if np.mean(back > 2 * _HOUR) >= 0.1 or np.mean(back > 1.5 * LATEST_LOGGING) >= 0.25:
+    if np.mean(back > FAR_BACK) >= SOME_BACK or np.mean(back > LATE) >= LATE_SHARE:
         return True
-    if len(batch) < ENOUGH_ROWS or share < 0.3:
+    if len(batch) < ENOUGH_ROWS or share < MANY_BACK:
         return False
     # Among n shuffled times, about ln n are the latest so far. A live log has far more.
     fronts = sum(np.sum(part == np.fmax.accumulate(part)) for part in np.array_split(ends, 4))
-    is_long = np.ptp(np.nanquantile(ends, [0.1, 0.9])) > 1.5 * LATEST_LOGGING
-    is_telling = is_long or len(batch) < BUSY_ROWS or share > 0.7
+    is_long = np.ptp(np.nanquantile(ends, [0.1, 0.9])) > LATE
+    is_telling = is_long or len(batch) < BUSY_ROWS or share > MOST_BACK
     return bool(is_telling and fronts <= 8 * np.log(len(batch) / 4))
 
 
@@ -67,8 +72,8 @@ def sorted_by_end(records: Records) -> Records:
 
 
 def _may_be_live(batch: Records) -> bool:
-    """Sorting would wait for the end of a pipe that may have none."""
-    return bool(np.nanmax(start_and_end(batch.table)[1]) > time.time() - _DAY)
+    """Whether the records are recent. Sorting would wait for the end of a pipe that has none."""
+    return bool(np.nanmax(start_and_end(batch.table)[1]) > time.time() - LIVE_AGE)
 
 
 def _sorted_stream(batches: Iterator[Records]) -> Iterator[Records]:

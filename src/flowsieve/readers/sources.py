@@ -23,7 +23,9 @@ from flowsieve.records.outputs import kind_of_file
 from flowsieve.runtime.read_ahead import read_ahead
 
 BLOCK_BYTES = 16 << 20
+"""Read and parsed at a time: large beside the fixed cost of a batch, small beside the memory."""
 HEAD_BYTES = 256 << 10
+"""From a file's start, to recognise its format: room for the header of a very wide table."""
 ZIP_MAGIC = b"PK\x03\x04"
 _DIGITS = re.compile(r"(\d+)")
 _ZERO_RUN = re.compile(rb"\0{8}|\0+[#{]")
@@ -213,9 +215,9 @@ def _unpacked(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
         start = next(blocks, b"")
         if len(start) < len(GZIP_MAGIC):
             start += next(blocks, b"")
-        is_packed = start.startswith(GZIP_MAGIC)
+        is_gzip = start.startswith(GZIP_MAGIC)
         blocks = chain(iter([start]), blocks)
-        yield from gunzipped(name, blocks, size) if is_packed else blocks
+        yield from gunzipped(name, blocks, size) if is_gzip else blocks
 
 
 def _after_zeros(blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ from flowsieve.readers.lines import count_byte
 
 DAMAGED = pl.Schema({"offset": pl.Int64, "reason": pl.String})
 MOST_LINES_IN_A_CELL = 50
+"""A quote that is still open after so many lines is taken for a stray one."""
 
 Dtypes = Sequence[type[pl.DataType] | None]
 

@@ -14,7 +14,7 @@ MAX_JSON_DEPTH = 64
 MAX_UNPACKED_BYTES = 200 << 30
 """For each gzip file or zip archive."""
 MAX_UNPACK_RATIO = 400
-"""Real logs pack at most 50 to 1. The ratio counts only past `FREELY_UNPACKED_BYTES`."""
+"""Real logs compress at most 50 to 1. The ratio counts only past `FREELY_UNPACKED_BYTES`."""
 FREELY_UNPACKED_BYTES = 64 << 20
 MAX_WORKBOOK_BYTES = 1 << 30
 """Unpacked. A workbook cannot be read in batches."""
@@ -43,12 +43,14 @@ def check_columns(name: str, count: int) -> None:
         )
 
 
-def check_unpacked(name: str, packed: int, unpacked: int, most: int = MAX_UNPACKED_BYTES) -> None:
+def check_unpacked(
+    name: str, compressed: int, unpacked: int, most: int = MAX_UNPACKED_BYTES
+) -> None:
     if unpacked > most:
         raise InputError(
             f"{name}: it unpacks to more than the limit of {most >> 30} GB. Split it up."
         )
-    if unpacked > max(FREELY_UNPACKED_BYTES, MAX_UNPACK_RATIO * packed):
+    if unpacked > max(FREELY_UNPACKED_BYTES, MAX_UNPACK_RATIO * compressed):
         raise InputError(
             f"{name}: it unpacks to more than the limit of {MAX_UNPACK_RATIO} times its size. "
             "If it really holds records, unpack it first."

@@ -59,7 +59,7 @@ class Compared:
 
     def predictions(self) -> pl.DataFrame:
         return pl.concat(
-            each.judged.select(
+            each.predictions.select(
                 pl.lit(name).alias("method"),
                 pl.lit(fold.repeat).alias("repeat"),
                 pl.lit(fold.name).alias("fold"),

@@ -29,8 +29,8 @@ def entry(
     name: str, runs: list[Run], folds: list[Fold], categories: bool, family: str, leave_out: bool
 ) -> Entry:
     """Mean figures over the runs; the counts by class are those of the first repeat, pooled."""
-    cards = [scorecard(run.judged, categories, family) for run in runs]
-    firsts = [run.judged for run, fold in zip(runs, folds, strict=True) if fold.repeat == 1]
+    cards = [scorecard(run.predictions, categories, family) for run in runs]
+    firsts = [run.predictions for run, fold in zip(runs, folds, strict=True) if fold.repeat == 1]
     first = pl.concat(firsts)
     pooled = scorecard(first, categories, family)
     means = [key for key, value in pooled.items() if value is None or isinstance(value, float)]
@@ -100,7 +100,9 @@ def paired_tests(
                 if all(one["folds"][at][measure] is not None for at in same)
             ]
             if single:
-                sides = (verdict_arrays(runs[each["method"]][0].judged) for each in (one, other))
+                sides = (
+                    verdict_arrays(runs[each["method"]][0].predictions) for each in (one, other)
+                )
                 p: float | None = mcnemar_test(*(truth == flagged for truth, flagged, _ in sides))
             else:
                 p = corrected_t_test(differences, test_to_train)

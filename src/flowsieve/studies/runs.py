@@ -46,7 +46,7 @@ class Options:
 
 @dataclass(frozen=True)
 class Trained:
-    decide: Callable[[Records], tuple[np.ndarray, np.ndarray]]
+    predict: Callable[[Records], tuple[np.ndarray, np.ndarray]]
     """Gives each record's score, and its verdict as a position in `classes`."""
     classes: tuple[str, ...]
     features: int
@@ -56,7 +56,7 @@ class Trained:
 
 @dataclass(frozen=True)
 class Run:
-    judged: pl.DataFrame
+    predictions: pl.DataFrame
     """The test rows' `outcomes`."""
     features: int
     parameters: dict[str, Any]
@@ -71,7 +71,7 @@ def run(candidate: Candidate, train: Records, test: Records, options: Options) -
     try:
         trained = fit(candidate, train, options)
         fitted = time.perf_counter()
-        score, verdict = trained.decide(test)
+        score, verdict = trained.predict(test)
     except Exception as error:  # Other libraries refuse a parameter in ways of their own.
         if isinstance(candidate.recipe, Baseline) and not isinstance(error, InputError):
             raise InputError(f"{candidate.name} failed: {' '.join(str(error).split())}") from error
@@ -86,8 +86,8 @@ def run(candidate: Candidate, train: Records, test: Records, options: Options) -
     unnamed = UNKNOWN if options.classes == "category" else ATTACK
     said = pl.Series([*trained.classes, unnamed]).gather(verdict)
     seen = [] if candidate.finds_outliers else train.meta["label"].drop_nulls().unique().to_list()
-    judged = outcomes(test.meta, score, said, seen)
-    return Run(judged, trained.features, trained.parameters, trained.warnings, *seconds)
+    predictions = outcomes(test.meta, score, said, seen)
+    return Run(predictions, trained.features, trained.parameters, trained.warnings, *seconds)
 
 
 def _fit_method(candidate: Candidate, train: Records, options: Options) -> Trained:
@@ -103,13 +103,13 @@ def _fit_method(candidate: Candidate, train: Records, options: Options) -> Train
         train, candidate.name, whole, settings=candidate.parameters, **vars(options)
     )
 
-    def decide(records: Records) -> tuple[np.ndarray, np.ndarray]:
+    def predict(records: Records) -> tuple[np.ndarray, np.ndarray]:
         decision = score_in_blocks(detector.model, detector.encoding.matrix(records.table))
         return _above(decision, detector.threshold)
 
     training = detector.training
     features = len(detector.features)
-    return Trained(decide, detector.classes, features, training.parameters, training.warnings)
+    return Trained(predict, detector.classes, features, training.parameters, training.warnings)
 
 
 def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Trained:
@@ -163,7 +163,7 @@ def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Tr
         threshold = calibration.threshold(budget)
         warnings += calibration.caveats(budget)
 
-    def decide(records: Records) -> tuple[np.ndarray, np.ndarray]:
+    def predict(records: Records) -> tuple[np.ndarray, np.ndarray]:
         X = inputs(records)
         return (
             _above(decision(X), threshold) if budget else (decision(X).score, estimator.predict(X))
@@ -173,7 +173,7 @@ def _fit_estimator(candidate: Candidate, train: Records, options: Options) -> Tr
     count = len(encoding.features) if used == set(columns.values()) else len(used)
     parameters |= getattr(estimator, "best_params_", {})
     classes = (NORMAL,) if outliers else rows.classes
-    return Trained(decide, classes, count, parameters, warnings)
+    return Trained(predict, classes, count, parameters, warnings)
 
 
 def _above(decision: Decision, threshold: float) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ SAMPLE_ROWS = 40_000
 def leaking_columns(records: Records) -> dict[str, str]:
     """The features that are times, counters, ids or copies of the label, with the reason.
 
-    Readers judge each file alone. This sees them together, so it also finds a column that is
+    Readers check each file alone. This sees them together, so it also finds a column that is
     constant in each file but tells the files apart.
     """
     schema = records.schema
@@ -134,7 +134,7 @@ def _copies(identities: np.ndarray, labels: pl.Series) -> tuple[int, int]:
 
 
 def _unused_normal(records: Records) -> tuple[str, ...]:
-    """One misspelt value among several would silently turn its rows into attacks."""
+    """The values of --normal that no row has. A misspelt one would turn its rows into attacks."""
     wanted, column = records.schema.normal, records.schema.label
     if len(wanted) < 2 or column is None:
         return ()

@@ -14,8 +14,10 @@ from flowsieve.records.records import NORMAL
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS, MANY_VALUES, has_tail, is_whole
 
 ROWS_PER_CLASS = 2_000
+"""Enough to measure `PURE_CODES`, which then allows ten stray rows in each class."""
 FEWEST_PER_CLASS = 5
 MOST_CODES = 64
+"""More different numbers than this are no numbering of attacks."""
 SHARE_SPAN = 100
 """Shares and percentages fill a range as evenly as times do, but no wider one than this."""
 PURE_NAMES, PURE_CODES = 0.98, 0.995

@@ -29,7 +29,7 @@ class Leak(StrEnum):
 
 
 class LeakFinder:
-    """Judges columns of one table. The cost of a column hardly depends on the number of rows."""
+    """Checks columns of one table. The cost of a column hardly depends on the number of rows."""
 
     def __init__(self, labels: pl.Series, keys: Sequence[pl.Series] = ()) -> None:
         """`labels` are canonical, and all null if there are none.

@@ -30,14 +30,14 @@ def outcomes(
     )
 
 
-def scorecard(judged: pl.DataFrame, categories: bool, family: str) -> dict[str, Any]:
-    is_attack, flagged, score = verdict_arrays(judged)
+def scorecard(predictions: pl.DataFrame, categories: bool, family: str) -> dict[str, Any]:
+    is_attack, flagged, score = verdict_arrays(predictions)
     binary = metrics.confusion_matrix(is_attack, flagged, 2)
-    classes, confusion = _by_category(judged) if categories else ([NORMAL, "attack"], binary)
+    classes, confusion = _by_category(predictions) if categories else ([NORMAL, "attack"], binary)
     measures = metrics.class_measures(binary)
-    unseen = judged["unseen"].to_numpy()
+    unseen = predictions["unseen"].to_numpy()
     card: dict[str, Any] = {
-        "rows": len(judged),
+        "rows": len(predictions),
         **measures,
         "detection_rate": measures["sensitivity"],
         "f1": measures["dice"],
@@ -54,7 +54,7 @@ def scorecard(judged: pl.DataFrame, categories: bool, family: str) -> dict[str, 
             if confusion[at].any()
         },
         "averaged": metrics.averaged_measures(confusion),
-        "per_attack": _per_attack(judged),
+        "per_attack": _per_attack(predictions),
         "confusion": {
             name: dict(zip(classes, counts.tolist(), strict=True))
             for name, counts in zip(classes, confusion, strict=True)
@@ -64,32 +64,34 @@ def scorecard(judged: pl.DataFrame, categories: bool, family: str) -> dict[str, 
     if categories:
         # Labels that only say "attack" cannot tell whether a category was right.
         is_bare = ATTACK in classes and not confusion[:, classes.index(ATTACK)].any()
-        is_named = set(judged["predicted"].unique()) - {NORMAL}
-        right = metrics.ratio(np.trace(confusion), len(judged))
+        is_named = set(predictions["predicted"].unique()) - {NORMAL}
+        right = metrics.ratio(np.trace(confusion), len(predictions))
         card["category_accuracy"] = None if is_bare and is_named else right
         if family == "kdd":
             card["cost"] = metrics.cup_cost(confusion, classes)
     return card
 
 
-def verdict_arrays(judged: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def verdict_arrays(predictions: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Which rows are attacks, which were flagged, and their scores."""
-    is_attack, flagged = ((judged[name] != NORMAL).to_numpy() for name in ("label", "predicted"))
-    return is_attack, flagged, judged["score"].to_numpy()
+    is_attack, flagged = (
+        (predictions[name] != NORMAL).to_numpy() for name in ("label", "predicted")
+    )
+    return is_attack, flagged, predictions["score"].to_numpy()
 
 
-def _by_category(judged: pl.DataFrame) -> tuple[list[str], np.ndarray]:
-    named = {*judged["category"].unique(), *judged["predicted"].unique()}
+def _by_category(predictions: pl.DataFrame) -> tuple[list[str], np.ndarray]:
+    named = {*predictions["category"].unique(), *predictions["predicted"].unique()}
     classes = [NORMAL, *sorted(named - {NORMAL})]
     truth, said = (
-        judged[name].cast(pl.Enum(classes)).to_physical().to_numpy()
+        predictions[name].cast(pl.Enum(classes)).to_physical().to_numpy()
         for name in ("category", "predicted")
     )
     return classes, metrics.confusion_matrix(truth, said, len(classes))
 
 
-def _per_attack(judged: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    attacks = judged.filter(pl.col("label") != NORMAL).group_by("label")
+def _per_attack(predictions: pl.DataFrame) -> dict[str, dict[str, Any]]:
+    attacks = predictions.filter(pl.col("label") != NORMAL).group_by("label")
     found = attacks.agg(
         rows=pl.len(),
         detection_rate=(pl.col("predicted") != NORMAL).mean(),

@@ -58,9 +58,9 @@ def finding(found: Compared) -> str:
     tests = against_best(found).items()
     close = [name for name, test in tests if not is_significant(test["adjusted_p_value"])]
     text += f", but a paired test cannot tell it from {', '.join(close)}." if close else "."
-    keenest = max(found.entries, key=lambda entry: entry[MATCHED][HEADLINE_RATE] or 0)
-    if (share := keenest[MATCHED][HEADLINE_RATE]) is not None:
-        text += f" At {float(HEADLINE_RATE):.0%} false alarms, {keenest['method']} detects the most"
+    top = max(found.entries, key=lambda entry: entry[MATCHED][HEADLINE_RATE] or 0)
+    if (share := top[MATCHED][HEADLINE_RATE]) is not None:
+        text += f" At {float(HEADLINE_RATE):.0%} false alarms, {top['method']} detects the most"
         text += f": {share:.1%}."
     return text
 
@@ -168,13 +168,13 @@ def _close_up(found: Compared) -> Iterator[Exhibit]:
     has_curves = best["folds"][0]["roc_auc"] is not None
     if has_curves:
         scored = {
-            name: verdict_arrays(pl.concat(run.judged for run in runs[:count]))[::2]
+            name: verdict_arrays(pl.concat(run.predictions for run in runs[:count]))[::2]
             for name, runs in found.runs.items()
         }
         yield from scorecard.curve_exhibits(scored, "The folds' scores, pooled." * (count > 1))
     yield scorecard.confusion_exhibit(best["confusion"], whose)
     if has_curves:  # Each fold has a threshold of its own, so their scores cannot share a plot.
-        is_attack, flagged, score = verdict_arrays(found.runs[best["method"]][0].judged)
+        is_attack, flagged, score = verdict_arrays(found.runs[best["method"]][0].predictions)
         threshold = score[flagged].min() if flagged.any() else score.max()
         scores = scorecard.distribution_exhibit(is_attack, score, float(threshold), whose)
         first = f"The first fold ({found.folds[0].name}). " * (count > 1)

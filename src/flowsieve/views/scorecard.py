@@ -18,9 +18,9 @@ THRESHOLD = "threshold"
 
 
 def scorecard_exhibits(
-    card: dict[str, Any], judged: pl.DataFrame, threshold: float
+    card: dict[str, Any], predictions: pl.DataFrame, threshold: float
 ) -> list[Exhibit]:
-    is_attack, _, score = verdict_arrays(judged)
+    is_attack, _, score = verdict_arrays(predictions)
     exhibits = [_figures(card), _attacks(card["per_attack"]), confusion_exhibit(card["confusion"])]
     exhibits.append(distribution_exhibit(is_attack, score, threshold))
     if card["roc_auc"] is not None:

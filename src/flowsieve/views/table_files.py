@@ -30,9 +30,9 @@ def _write_parquet(tables: Iterable[pl.DataFrame], file: BinaryIO) -> None:
         parts: list[Path] = []
         for table in tables:
             parts.append(Path(folder, f"{len(parts)}.parquet"))
-            packed = BytesIO()
-            table.write_parquet(packed, compression="lz4", statistics=False)
-            parts[-1].write_bytes(packed.getbuffer())
+            compressed = BytesIO()
+            table.write_parquet(compressed, compression="lz4", statistics=False)
+            parts[-1].write_bytes(compressed.getbuffer())
         try:
             pl.scan_parquet(parts, glob=False).sink_parquet(file)
         except pl.exceptions.ComputeError as error:  # Polars hides the error of a failed write.

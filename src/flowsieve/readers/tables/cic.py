@@ -6,11 +6,11 @@ from flowsieve.readers.tables.layout import LABEL, Layout, category, context, ig
 from flowsieve.records.labels import CIC_CATEGORIES
 from flowsieve.records.schema import Column
 
-_STATISTICS = {"max": "largest", "min": "smallest", "mean": "mean", "std": "spread of"}
+_STATISTICS = {"max": "largest", "min": "smallest", "mean": "mean", "std": "standard deviation of"}
 _FLAGS = ("fin", "syn", "rst", "psh", "ack", "urg", "ece")
 
 
-def _spread(
+def _statistics(
     name: str, meaning: str, unit: str = "", also: str = ""
 ) -> Iterator[tuple[Column, str]]:
     for statistic, word in _STATISTICS.items():
@@ -26,9 +26,11 @@ def _one_way(way: str, long: str, done: str, sender: str) -> Iterator[tuple[Colu
         number(f"totlen_{way}_pkts", f"payload {done}", "bytes"),
         f"total_length_of_{way}_packets total_length_of_{way}_packet {way}_packets_length_total",
     )
-    yield from _spread(f"{way}_pkt_len", f"payloads {done}", "bytes", f"{way}_packet_length_{{}}")
+    yield from _statistics(
+        f"{way}_pkt_len", f"payloads {done}", "bytes", f"{way}_packet_length_{{}}"
+    )
     yield number(f"{way}_iat_tot", f"microseconds between all packets {done}"), f"{way}_iat_total"
-    yield from _spread(f"{way}_iat", f"microseconds between packets {done}")
+    yield from _statistics(f"{way}_iat", f"microseconds between packets {done}")
     yield number(f"{way}_psh_flags", f"PSH flags {done}"), ""
     yield number(f"{way}_urg_flags", f"URG flags {done}"), ""
     yield number(f"{way}_header_len", f"headers {done}", "bytes"), f"{way}_header_length"
@@ -77,8 +79,8 @@ _FIELDS = (
     *_one_way("bwd", "backward", "received", "destination"),
     (number("flow_byts_s", "bytes a second"), "flow_bytes_s"),
     (number("flow_pkts_s", "packets a second"), "flow_packets_s"),
-    *_spread("flow_iat", "microseconds between packets"),
-    *_spread("pkt_len", "payloads", "bytes", "packet_length_{0} {0}_packet_length"),
+    *_statistics("flow_iat", "microseconds between packets"),
+    *_statistics("pkt_len", "payloads", "bytes", "packet_length_{0} {0}_packet_length"),
     (number("pkt_len_var", "variance of payloads"), "packet_length_variance"),
     *(
         (number(f"{flag}_flag_cnt", f"{flag.upper()} flags"), f"{flag}_flag_count")
@@ -92,8 +94,8 @@ _FIELDS = (
         "act_data_pkt_fwd fwd_act_data_packets",
     ),
     (number("fwd_seg_size_min", "smallest header sent", "bytes"), "min_seg_size_forward"),
-    *_spread("active", "microseconds of activity"),
-    *_spread("idle", "microseconds of silence"),
+    *_statistics("active", "microseconds of activity"),
+    *_statistics("idle", "microseconds of silence"),
     (
         ignored("fwd_header_len_again", "a repeat of fwd_header_len"),
         "fwd_header_length_1 fwd_header_length_2 fwd_header_length_duplicated_0",

@@ -48,7 +48,7 @@ class TableConverter:
 
     @property
     def needs_survey(self) -> bool:
-        """Not if every role is declared, nor for a model's verdicts, which must not wait."""
+        """Whether roles must be inferred from the whole file. `detect` never waits for that."""
         is_for_verdicts = self._options.columns and not self._options.strict_labels
         return None in self._header.columns and not is_for_verdicts
 

@@ -114,7 +114,7 @@ class DelimitedParser:
         return cells
 
     def _plan(self, chunk: bytes, is_last: bool) -> bool:
-        """False while a growing file has yet to show a record."""
+        """Find the dialect and make the converter. False while a growing file has no record."""
         dialect = self._find_dialect(self._start)
         if dialect is None or not dialect.has_records:
             self._start = first_lines(chunk[:HEAD_BYTES])
@@ -140,7 +140,7 @@ class DelimitedParser:
         return True
 
     def _without_headers(self, split: Split, header: list[str] | None, check: bool = True) -> Split:
-        """Files that were joined end to end repeat their header."""
+        """Drop the repeated headers of files that were joined end to end."""
         if header is None or any(dtype != pl.String for dtype in split.cells.dtypes):
             return split
         keys = [name_key(name) for name in header]
@@ -173,7 +173,7 @@ class DelimitedParser:
         return Cells(split.cells, rows + row, split.offsets + line, damaged, counts)
 
     def _unless_cut(self, last: Records) -> Records:
-        """A file cut inside its last label would otherwise gain an attack named "norm"."""
+        """Skip a last row that was cut inside its label, lest it name an attack "norm"."""
         if self._cut is None or len(last) != 1 or last.meta["row"][0] != self._cut[0]:
             return last
         label, ending = last.meta["label"][0], self._cut[1]
@@ -187,7 +187,7 @@ class DelimitedParser:
 
 
 def _next_type(asked: type[pl.DataType], cells: pl.Series) -> type[pl.DataType]:
-    """A column that has changed type would otherwise have every later chunk parsed twice."""
+    """The type to parse a column as from now on. A stale one has each chunk parsed twice."""
     if asked == pl.String or cells.dtype != pl.String:
         return type(cells.dtype)
     # One odd cell, such as a repeated header's, says nothing of the chunks to come.

@@ -9,6 +9,7 @@ from flowsieve.readers.splitting import split_fields, text_lines
 
 SEPARATORS = ",;\t|"
 _FIRST_LINES, _FEWEST_SPACED = 60, 10
+"""The lines that decide the dialect, and the rows needed to tell "a, b, c" from prose."""
 _NAME = re.compile(r"(?:[\w#/%.-]+ ){0,2}[\w#/%.-]*(?<![.])")
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 

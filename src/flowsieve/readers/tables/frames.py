@@ -34,8 +34,10 @@ from flowsieve.records.limits import (
 from flowsieve.records.records import Records
 
 BATCH_CELLS = 5_000_000
+"""Of a Parquet file: 40 MB of numbers."""
 FRAME_NAME = "<frame>"
 _FEW_COLUMNS = 20
+"""Up to this many, numbers may be names. With more, a record was probably taken for the header."""
 
 
 def is_frame(source: Any) -> bool:
@@ -124,16 +126,16 @@ def _read_workbook(source: Source, options: ReadOptions) -> Iterator[Records]:
     """The largest sheet, read as delimited text: titles and headers are found in the same way."""
     import fastexcel
 
-    packed = source.stream.read(MAX_WORKBOOK_BYTES)
+    compressed = source.stream.read(MAX_WORKBOOK_BYTES)
     damage = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
     with _explained(source.name, "workbook", fastexcel.FastExcelError, *damage):
-        archive = zipfile.ZipFile(io.BytesIO(packed))
+        archive = zipfile.ZipFile(io.BytesIO(compressed))
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError(f"{source.name}: a zip is read only from a path. Unpack it first.")
         unpacked = sum(info.file_size for info in archive.infolist())
-        check_unpacked(source.name, len(packed), unpacked, MAX_WORKBOOK_BYTES)
+        check_unpacked(source.name, len(compressed), unpacked, MAX_WORKBOOK_BYTES)
         _check_sheet_sizes(source.name, archive)
-        book = fastexcel.read_excel(packed)
+        book = fastexcel.read_excel(compressed)
         sheets = [
             book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             for name in book.sheet_names

@@ -51,7 +51,7 @@ def read_header(
     decimal: str | None,
     options: ReadOptions,
 ) -> Header:
-    """The user's word comes first, then a model's or an earlier file's, then the layout's."""
+    """Take each role from --role, or else from a model or an earlier file, or else the layout."""
     names = column_names(header or [""] * sample.width)
     layout, columns, is_by_name = _match(file, header, sample, decimal, options)
     if not layout.signature:

@@ -33,6 +33,7 @@ _LIKELY = (
 )
 _POSSIBLE = r".*(label|class).*|target|y|outcome|result|verdict|(sub)?category"
 _FEW_KINDS, _MOST_VALUES = 5, 100
+"""A column may name this many attacks however short the file, and never has more labels."""
 _BARE = (NORMAL, ATTACK, "attacker", "victim", "suspicious")
 """Labels that say whether a row is an attack, but not which."""
 _DISAGREEMENT = 0.05
@@ -136,8 +137,8 @@ def _has_few_words(values: pl.Series) -> bool:
     """A quick test that spares addresses, ids and numbers a closer look."""
     if values.dtype.is_numeric():
         return False
-    spread = values.gather_every(1 + len(values) // 1000)
-    return spread.n_unique() <= _MOST_VALUES and not is_plainly_numeric(spread)
+    sample = values.gather_every(1 + len(values) // 1000)
+    return sample.n_unique() <= _MOST_VALUES and not is_plainly_numeric(sample)
 
 
 def _meanings(

@@ -11,6 +11,7 @@ from flowsieve.records.labels import name_key
 from flowsieve.records.schema import LEARNABLE, Column, Role
 
 _MOST_ADDED_COLUMNS = 6
+"""Room for the indexes and extra labels that copies of a data set gain."""
 
 LABEL = Column("label", Role.LABEL, "label")
 

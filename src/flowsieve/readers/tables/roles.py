@@ -18,7 +18,7 @@ TIME, ADDRESS = "time", "address"
 TYPING_ROWS = 4_096
 """Spread over the file. Text too rare to show among them is read as missing."""
 RECURRING_WORDS, RECURRING_TYPOS = 3, 20
-"""From this many on, cells that are not numbers are a column's habit and no longer damage."""
+"""From this many on, cells that are not numbers are read as missing, and not as damage."""
 MOST_CODES = 20
 """Numbers mixed with words are codes of a category if there are no more different ones."""
 TYPO = r"^\W*\d[\d.,\s]*\w{0,3}\W*$"

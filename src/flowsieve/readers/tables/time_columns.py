@@ -13,6 +13,7 @@ from flowsieve.validation.bookkeeping import EPOCH_SECONDS
 from flowsieve.validation.leaks import Leak
 
 TRIAL_ROWS = 200
+"""Parsed from each column that may hold the time, since parsing odd spellings is slow."""
 _NO_YEAR = r"^([A-Za-z]{3} +\d\d?) "
 _DAY = 86_400
 _SERIAL_1970 = 25_569
