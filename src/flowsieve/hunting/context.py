@@ -60,8 +60,11 @@ def _direction(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     is_seen = network(pl.col("_peer")).is_in(
         network(pl.lit(activity.site.clients)).unique().implode()
     )
-    internal = (pl.col("_direction") == INTERNAL) * pl.when(is_seen).then(1).otherwise(UNSEEN_PEER)
-    return findings.with_columns(terms(inbound=pl.col("_direction") == INBOUND, internal=internal))
+    # A private address that never answers is a printer or a server of some other network.
+    is_near = is_seen | (pl.col("_exchanges") == 0)
+    internal = (pl.col("_direction") == INTERNAL) * pl.when(is_near).then(1).otherwise(UNSEEN_PEER)
+    points = terms(inbound=pl.col("_direction") == INBOUND, internal=internal)
+    return findings.with_columns(*points, _is_neighbour=internal == 1)
 
 
 def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
@@ -86,8 +89,18 @@ def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
         _dynamic=popularity.is_dynamic(findings["_domain"]),
         _provider=popularity.in_provider_network(findings["_peer"]),
     )
-    is_forged = pl.col("_declared") & ~pl.col("_confirmed") & _IS_DIRECT
-    unresolved = (is_forged * ramp("_resolved", 0.6, 0.85)).fill_null(0)
+    # Where the host's look-ups are not logged, two things together still cast doubt on a name: it
+    # resolves elsewhere for others, and it is called more often than popular services are.
+    resolves_elsewhere = pl.col("_domain").is_in(activity.site.answers["domain"].unique().implode())
+    is_busy = log_ramp("_connections", 120, 600)
+    doubt = ~pl.col("_provider") * pl.max_horizontal(
+        (resolves_elsewhere + is_busy) / 2, 0.75 * is_busy
+    )
+    is_unconfirmed = pl.col("_declared") & ~pl.col("_confirmed") & _IS_DIRECT
+    surely = ramp("_resolved", 0.6, 0.85).fill_null(0)
+    unresolved = (
+        is_unconfirmed * pl.max_horizontal(surely, doubt * (pl.col("_trust") > 0))
+    ).fill_null(0)
     is_bare = _IS_DIRECT & ~_HAS_DOMAIN
     saw_start = pl.col("_midstream") < pl.col("_connections")
     # With no domain, a name is an address that the host gave in place of one.
@@ -101,7 +114,8 @@ def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
         .then(ramp("_named", 0.5, 0.85))
     )
     return findings.with_columns(
-        terms(
+        (unresolved > 0.5).alias("_is_doubted"),
+        *terms(
             popular=pl.col("_trust") * (1 - unresolved),
             unpopular=_HAS_DOMAIN & (pl.col("_trust") == 0) & ~pl.col("_rented"),
             rented=(pl.col("_trust") == 0) & pl.col("_rented"),
@@ -109,15 +123,23 @@ def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
             unresolved_name=unresolved,
             no_name=no_name * ~pl.col("_provider"),
             provider_network=is_bare & pl.col("_provider"),
-        )
+        ),
     )
 
 
 def _prevalence(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     """Two or three hosts may be one outbreak, and among a few hosts most peers have only one."""
     site = activity.site
-    counted = findings.join(site.prevalence, on="target", how="left", maintain_order="left")
-    hosts = pl.when(pl.col("_direction") != INBOUND).then(pl.col("hosts").fill_null(1))
+    whom = pl.when("_is_doubted").then("_peer").otherwise("target")
+    prevalence = site.prevalence.rename({"target": "_whom"})
+    counted = findings.with_columns(_whom=whom).join(
+        prevalence, on="_whom", how="left", maintain_order="left"
+    )
+    # That all hosts use a resolver says nothing of what one sends through it.
+    is_resolver = ~_HAS_DOMAIN & (pl.col("_port") == ports.DNS_PORT)
+    hosts = pl.when((pl.col("_direction") != INBOUND) & ~is_resolver).then(
+        pl.col("hosts").fill_null(1)
+    )
     return counted.with_columns(hosts=hosts, site_hosts=site.hosts).with_columns(
         terms(
             prevalent=log_ramp("hosts", 2.5, PREVALENT_HOSTS),
@@ -150,14 +172,27 @@ def _service(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     is_foreign = (flags & (Flag.HTTP | Flag.SSH).value != 0) | (port != 853) & (
         flags & Flag.TLS.value != 0
     )
+    is_not_dns = (
+        (port == ports.DNS_PORT) & (pl.col("_proto") == "tcp") & (flags & Flag.DNS.value == 0)
+    )
+    is_foreign |= is_not_dns & site.identifies_services
     is_housekeeping = (is_connection & port.is_in(ports.HOUSEKEEPING) & ~is_foreign) | _IS_ICMP
-    is_small = pl.col("_sent") <= ports.HOUSEKEEPING_PACKET_BYTES * pl.col("_packets_sent")
-    is_odd = is_connection & ~port.is_in(ports.EVERYDAY) & (pl.col("_direction") != INBOUND)
+    usual_bytes = (
+        pl.when(_IS_ICMP).then(ports.PING_BYTES).otherwise(ports.HOUSEKEEPING_PACKET_BYTES)
+    )
+    is_small = pl.col("_sent") <= usual_bytes * pl.col("_packets_sent")
+    # Local services each have a port of their own, and an outsider takes what is open.
+    is_odd = (
+        is_connection
+        & ~port.is_in(ports.EVERYDAY)
+        & (pl.col("_direction") != INBOUND)
+        & ~pl.col("_is_neighbour")
+    )
     return findings.with_columns(
         *terms(
             housekeeping=is_housekeeping & (is_small | (pl.col("_packets_sent") == 0)),
             rare_port=is_odd * (1 - log_ramp(pl.col("_port_hosts").fill_null(1), 2, 10)),
-            wrong_service=wrong_service,
+            wrong_service=wrong_service * ~pl.col("_is_neighbour"),
         ),
         port=pl.when(is_connection).then(port),
         port_hosts=pl.when(is_connection).then("_port_hosts"),
@@ -196,4 +231,5 @@ KINDS: dict[str, Callable[[pl.DataFrame, Activity], pl.DataFrame]] = {
     "service": _service,
     "history": _history,
 }
+"""In this order: prevalence builds on names, and service on direction."""
 EVERY_KIND = tuple(KINDS)

@@ -11,6 +11,7 @@ ECHO_TYPES = (8, 128)
 HOUSEKEEPING = (53, 67, 68, 123, 137, 138, 161, 162, 514, 546, 547, 853, 1900, 5351, 5353, 5355)
 """Names, addresses, time, monitoring and discovery: regular by design."""
 HOUSEKEEPING_PACKET_BYTES = 600
+PING_BYTES = 100
 """Their mean payload stays under this. Larger packets on such a port carry something else."""
 PUSH_AND_VPN = (500, 993, 1194, 1883, 3478, 4500, 5060, 5061, 5222, 5223, 5228, 8883, 51820)
 """Protocols whose purpose is to stay connected."""

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from math import isclose
 from typing import Any
@@ -26,8 +26,11 @@ NOTABLE = 38
 """From this score a finding can join a crowd, and raise or be raised by another."""
 CROWD = 3
 SCATTERED_CROWD = 6
-"""Nameless peers that make one incident: on one port, or on any."""
-SAME_PERIOD = 1.1
+"""Findings that make one incident: that are alike, or are with nameless peers on any odd ports."""
+SAME_GAPS = 0.06
+SAME_SIZE = 0.15
+NEIGHBOURING_TIMERS = 4
+"""How many timers of the next shorter periods a beacon is compared with."""
 ANY_PEER = "*"
 
 _CHANNEL_KINDS = ("beacon", "long-connection")
@@ -167,60 +170,65 @@ def _overlapping(findings: list[Finding]) -> list[list[Finding]]:
 
 
 def _crowds(groups: list[list[Finding]]) -> list[list[Finding]]:
-    """A bot's many peers are one incident, and so is administration of several hosts."""
-    crowds: dict[tuple[Any, ...], list[list[Finding]]] = defaultdict(list)
-    alone = []
-    for group in groups:
-        lead = _lead(group)
-        is_nameless = lead.kind in _CHANNEL_KINDS and not lead.has_domain
-        if lead.score < NOTABLE or not (is_nameless or lead.kind == "lateral"):
-            alone.append(group)
-        else:
-            crowds[lead.kind, lead.figures.get("port")].append(group)
-    together: list[list[Finding]] = []
-    scattered: dict[str, list[list[Finding]]] = defaultdict(list)
-    for (kind, port), members in crowds.items():
-        # Among a bot's scattered peers, a few share a port by chance.
-        is_scattered = sum(each == kind for each, _ in crowds) > 2 * SCATTERED_CROWD
-        if is_scattered and port not in ports.EVERYDAY:
-            scattered[kind] += members
-            continue
-        for crowd in _by_period(members) if port in ports.WEB else [members]:
-            if len(crowd) >= CROWD or _are_twins(crowd):
-                together.append([finding for group in crowd for finding in group])
+    """A bot's many peers are one incident, and so are one timer's addresses and domains."""
+    alone = [group for group in groups if _lead(group).score < NOTABLE]
+    rest = [group for group in groups if _lead(group).score >= NOTABLE]
+    crowds: list[list[list[Finding]]] = []
+    for likeness, least in ((_scattered, SCATTERED_CROWD), (_alike, CROWD)):
+        alike: dict[Any, list[list[Finding]]] = defaultdict(list)
+        for group in rest:
+            alike[likeness(_lead(group))].append(group)
+        rest = alike.pop(None, [])
+        for members in alike.values():
+            if len(members) >= least:
+                crowds.append(members)
             else:
-                (alone if port in ports.EVERYDAY else scattered[kind]).extend(crowd)
-    for members in scattered.values():
-        if len(members) >= SCATTERED_CROWD:
-            together.append([finding for group in members for finding in group])
+                rest += members
+    timers: list[list[list[Finding]]] = []
+    for group in sorted(
+        rest, key=lambda each: (_lead(each).figures.get("period_seconds", 0), _lead(each).target)
+    ):
+        recent = timers[-NEIGHBOURING_TIMERS:]
+        twin = next((run for run in recent if _are_one_timer(_lead(run[0]), _lead(group))), None)
+        if twin:
+            twin.append(group)
         else:
-            alone += members
-    return [*together, *alone]
+            timers.append([group])
+    return [*([each for group in crowd for each in group] for crowd in (*crowds, *timers)), *alone]
 
 
-def _by_period(groups: list[list[Finding]]) -> Iterable[list[list[Finding]]]:
-    """Unrelated programs all use the web's ports, so there only one timer ties peers together."""
-
-    def period(group: list[Finding]) -> float:
-        return _lead(group).figures.get("period_seconds", 0)
-
-    runs: list[list[list[Finding]]] = []
-    for group in sorted(groups, key=period):
-        if not runs or not 0 < period(group) <= SAME_PERIOD * period(runs[-1][0]):
-            runs.append([])
-        runs[-1].append(group)
-    return runs
+def _scattered(lead: Finding) -> str | None:
+    is_odd = not lead.has_domain and lead.figures.get("port") not in (None, *ports.EVERYDAY)
+    return lead.kind if lead.kind in _CHANNEL_KINDS and is_odd else None
 
 
-def _are_twins(groups: list[list[Finding]]) -> bool:
-    """Two beacons of one exact period and one steady size are one program with two addresses."""
-    leads = list(map(_lead, groups))
-    if len(leads) != 2 or not all("steady_size" in lead.terms for lead in leads):
-        return False
-    first, second = (lead.figures for lead in leads)
-    return isclose(first["period_seconds"], second["period_seconds"], rel_tol=0.01) and isclose(
-        first["usual_bytes"], second["usual_bytes"], rel_tol=0.1
+def _alike(lead: Finding) -> tuple[str, Any] | None:
+    """What makes several findings of one kind the same thing, if anything does."""
+    match lead.kind:
+        case "lateral":
+            return lead.kind, None
+        case "intel":
+            return lead.kind, lead.figures["indicator"]
+        case "signature":
+            return lead.kind, lead.figures["signatures"][0]
+        case "long-connection" if _scattered(lead):
+            return lead.kind, lead.figures["port"]
+    return None
+
+
+def _are_one_timer(first: Finding, second: Finding) -> bool:
+    """Two beacons whose gaps span the same range, and that send the same, or both get no answer."""
+
+    def agree(figure: str, tolerance: float) -> bool:
+        one, other = first.figures.get(figure), second.figures.get(figure)
+        return one is not None and other is not None and isclose(one, other, rel_tol=tolerance)
+
+    is_same_size = agree("usual_bytes", SAME_SIZE) or (
+        "retries" in first.terms and "retries" in second.terms
     )
+    is_clockwork = "steady_size" in first.terms and agree("period_seconds", SAME_GAPS / 6)
+    is_same_range = agree("shortest_seconds", SAME_GAPS) and agree("longest_seconds", SAME_GAPS)
+    return is_same_size and (is_clockwork or is_same_range)
 
 
 def _lead(group: list[Finding]) -> Finding:

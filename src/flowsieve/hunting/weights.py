@@ -12,7 +12,7 @@ WEIGHTS = {
     "keep_alive": -22,
     "by_lookups": -12,
     "updater": -15,
-    # long-connection
+    # long-connection; a push channel also weighs on a beacon
     "hours_connected": 52,
     "outside_login": 25,
     "unseen_start": -6,
@@ -41,7 +41,7 @@ WEIGHTS = {
     "several_services": 18,
     "pushed_data": 12,
     "to_workstation": 18,
-    "several_peers": 12,
+    "several_peers": 20,
     "to_server": -35,
     "from_server": -20,
     # upload; a call also weighs on a long connection
@@ -52,6 +52,7 @@ WEIGHTS = {
     "flood_rate": 72,
     "several_victims": 10,
     "one_stream": -30,
+    "served": -30,
     # intel, signature and unusual
     "listed": 70,
     "listed_answered": 20,

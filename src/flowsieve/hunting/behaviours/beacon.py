@@ -35,6 +35,7 @@ def find(activity: Activity) -> pl.DataFrame:
         _without_start=pl.sum("midstream"),
         _packets=pl.sum("packets_sent"),
         _is_web=(pl.col("port").is_in(ports.WEB) & (pl.col("direction") == OUTBOUND)).all(),
+        _is_push=pl.col("port").is_in(ports.PUSH_AND_VPN).all(),
         _is_tcp=pl.col("proto").eq_missing("tcp").all(),
         _resolution=pl.max("resolution"),
         by_lookups=(pl.col("source") == "lookups").all(),
@@ -88,6 +89,7 @@ def find(activity: Activity) -> pl.DataFrame:
                 retries=ramp(unanswered, 0.5, 0.9) * activity.site.sees_replies,
                 keep_alive=(pl.col("_source_ports") * 4 <= pl.col("_beats")) & has_no_handshake,
                 by_lookups=pl.col("by_lookups"),
+                push_channel=pl.col("_is_push") & (unanswered < 0.5),
                 updater=may_be_updater,
             )
         )

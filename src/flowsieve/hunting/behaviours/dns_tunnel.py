@@ -9,6 +9,7 @@ from flowsieve.hunting.ports import DNS_PORT
 
 MIN_SUBDOMAINS = 20
 MIN_BYTES = 400
+SHORT_LETTERS = 16
 MIN_QUESTIONS = 100
 LARGE_QUESTION_BYTES = 95
 """The mean of ordinary questions is 35 to 70 bytes, with the options that resolvers add."""
@@ -28,6 +29,7 @@ def _by_names(activity: Activity) -> pl.DataFrame:
             # A host that tries several resolvers asks each for the same names.
             subdomains=pl.max("distinct"),
             carried_bytes=pl.max("sent"),
+            _nonexistent_share=pl.sum("nonexistent") / pl.sum("connections"),
             bulky_share=pl.sum("bulky") / pl.sum("connections"),
         )
         .filter(pl.col("subdomains") >= MIN_SUBDOMAINS, pl.col("carried_bytes") >= MIN_BYTES)
@@ -35,9 +37,21 @@ def _by_names(activity: Activity) -> pl.DataFrame:
         .join(visited.with_columns(_visited=True), on=["host", "target"], how="left")
     )
     # A tunnel never asks the same name twice, or a cache would answer. A zone of real hosts does.
-    fresh = ramp(pl.col("subdomains") / pl.col("questions"), 0.05, 0.3)
-    is_short = pl.col("mean_length") < 16
-    carries = pl.when(is_short).then(0.6 + 0.4 * ramp("bulky_share", 0.2, 0.6)).otherwise(1)
+    # One that polls between its messages shows by the length of the others.
+    fresh = pl.max_horizontal(
+        ramp(pl.col("subdomains") / pl.col("questions"), 0.05, 0.3), ramp("mean_length", 30, 50)
+    )
+    # Short names are a CDN's, unless they ask for data or are very many; and names that do not
+    # exist are mostly a search suffix's.
+    is_short = pl.col("mean_length") < SHORT_LETTERS
+    is_plenty = log_ramp("subdomains", 300, 2_000) * pl.col("_visited").is_null()
+    carries = (
+        pl.when((pl.col("_nonexistent_share") > 0.9) & (pl.col("mean_length") < 2 * SHORT_LETTERS))
+        .then(0.5)
+        .when(is_short)
+        .then(0.6 + 0.4 * pl.max_horizontal(ramp("bulky_share", 0.2, 0.6), is_plenty))
+        .otherwise(1)
+    )
     return found.with_columns(
         terms(
             subdomain_bytes=log_ramp("carried_bytes", MIN_BYTES, 20_000, floor=0.5)

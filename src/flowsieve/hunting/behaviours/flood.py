@@ -5,7 +5,7 @@ import polars as pl
 from flowsieve.hunting import beats
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
-from flowsieve.hunting.links import CHANNEL, INBOUND
+from flowsieve.hunting.links import CHANNEL, INBOUND, INTERNAL
 from flowsieve.hunting.ports import DNS_PORT
 
 MIN_PACKETS = 2_000
@@ -26,11 +26,12 @@ def find(activity: Activity) -> pl.DataFrame:
     links = activity.links.with_columns(actor=actor).filter(
         (pl.col("exchanges") == 0)
         | (pl.col("connections") >= MIN_CONNECTIONS)
-        | (pl.col("packets_received") <= MAX_REPLY_SHARE * pl.col("packets_sent"))
+        | (pl.col("proto") != "tcp")
+        & (pl.col("packets_received") <= MAX_REPLY_SHARE * pl.col("packets_sent"))
     )
     resolvers = activity.site.relayed["lookups"]["host"].unique().implode()
     links = links.filter(~(pl.col("host").is_in(resolvers) & (pl.col("port") == DNS_PORT)))
-    links = links.filter(volume.sum().over("actor", "peer") >= min(MIN_PACKETS, MIN_CONNECTIONS))
+    links = links.filter(volume.sum().over("actor", "peer") >= MIN_CONNECTIONS / 2)
     if links.is_empty():
         return pl.DataFrame()
     hourly = (
@@ -45,7 +46,7 @@ def find(activity: Activity) -> pl.DataFrame:
         pl.when(pl.sum("connections") >= 20).then(pl.min_horizontal(span, busy)).otherwise(span)
     )
     bursts = hourly.group_by("actor", "peer", "hour").agg(
-        pl.sum("connections", "packets_sent", "packets_received", "sent"),
+        pl.sum("connections", "exchanges", "packets_sent", "packets_received", "sent"),
         pl.max("sampling"),
         link=pl.col("link").filter(volume * 1000 >= volume.max()),
         sources=pl.col("host").n_unique(),
@@ -53,6 +54,8 @@ def find(activity: Activity) -> pl.DataFrame:
         ports=pl.col("port").n_unique(),
         seconds=seconds.clip(1),
         is_inbound=is_inbound.any(),
+        is_served=(pl.col("direction") == INTERNAL).all()
+        & (pl.sum("exchanges") * 2 > pl.sum("connections")),
     )
     bursts = bursts.with_columns(
         connection_rate=pl.col("connections") / pl.col("seconds"),
@@ -64,8 +67,10 @@ def find(activity: Activity) -> pl.DataFrame:
         & (pl.col("packets_received") <= MAX_REPLY_SHARE * pl.col("packets_sent"))
         & (activity.site.sees_replies | (pl.col("sent") == 0))
     )
-    by_connections = (pl.col("connections") >= MIN_CONNECTIONS) & (
-        pl.col("connection_rate") >= MIN_CONNECTION_RATE
+    # Half as many will do where none is served.
+    weight = 1 + (pl.col("exchanges") == 0)
+    by_connections = (weight * pl.col("connections") >= MIN_CONNECTIONS) & (
+        weight * pl.col("connection_rate") >= MIN_CONNECTION_RATE
     )
     is_scan = (volume < MIN_PER_PORT * pl.col("ports")) & (pl.col("sent") < 100 * volume)
     by_crowd = pl.col("is_inbound") & (pl.col("sources") > 1)
@@ -80,6 +85,7 @@ def find(activity: Activity) -> pl.DataFrame:
             pl.max("connection_rate", "packet_rate", "sources"),
             pl.sum("connections", "packets_sent", "packets_received", "seconds"),
             links=pl.col("link").list.explode(keep_nulls=False, empty_as_null=False).unique(),
+            _is_served=pl.col("is_served").all(),
             victims=pl.col("peer").n_unique(),
         )
     )
@@ -93,6 +99,7 @@ def find(activity: Activity) -> pl.DataFrame:
             flood_rate=log_ramp(excess, 1, 10, floor=0.75),
             several_victims=ramp("victims", 1, 4),
             one_stream=is_stream,
+            served=pl.col("_is_served"),
         )
     )
 

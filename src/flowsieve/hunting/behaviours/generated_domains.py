@@ -21,8 +21,8 @@ _LABEL_LETTERS = 63
 
 def find(activity: Activity) -> pl.DataFrame:
     text = pl.col("domain").cast(pl.String)
-    is_gone = (pl.col("nonexistent") > 0) & (pl.col("resolved") == 0)
-    suspects = activity.lookups.filter(is_gone.sum().over("host") >= MIN_NONEXISTENT)
+    is_unresolved = pl.col("resolved") == 0
+    suspects = activity.lookups.filter(is_unresolved.sum().over("host") >= MIN_NONEXISTENT)
     domains = (
         suspects.filter(~text.is_in(popular_domains().implode()))
         .group_by("host", "domain")
@@ -32,10 +32,14 @@ def find(activity: Activity) -> pl.DataFrame:
     real = [domain for domain in domains["domain"].unique() if is_registrable(domain)]
     domains = domains.filter(pl.col("domain").is_in(real))
     domains = domains.with_columns(
-        gone=is_gone,
         unlikely=_is_unlikely(domains["domain"].cast(pl.String)),
         hour=pl.col("start") // 3_600_000,
         shape=pl.struct(length=text.str.len_bytes(), ending=text.str.extract(r"\.(.*)")),
+    )
+    # Unanswered questions say nothing when the resolver is down, unless most are for odd names.
+    is_mostly_odd = pl.col("unlikely").filter(is_unresolved).mean().over("host") >= 0.5
+    domains = domains.with_columns(
+        gone=is_unresolved & ((pl.col("nonexistent") > 0) | is_mostly_odd)
     )
     gone = pl.col("gone")
     is_sibling = gone.sum().over("host", "shape", "hour") >= MIN_SIBLINGS

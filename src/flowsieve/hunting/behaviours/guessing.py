@@ -9,13 +9,19 @@ from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, te
 from flowsieve.hunting.links import CHANNEL, INBOUND
 
 MIN_ATTEMPTS = 20
-BUSY_PORT_FACTOR = 8
+BUSY_PORT_FACTOR = 5
 """How many times as many it takes on a port where ordinary clients log in often."""
 ATTEMPT_BYTES = 12_000
 """The most that a failed login exchanges, a certificate included."""
 SUCCESS_BYTES = 15_000
 """A reply past this, and past twice the usual, holds more than a refusal."""
 MIN_ALIKE_SHARE = 0.6
+REFUSAL_RATIO = 1.6
+"""Refusals are alike. An application's replies vary by more, even where its requests do not."""
+BURST_ATTEMPTS = 100
+"""In an hour: too many to be a habit, even of a host that has the password."""
+MONITOR_MS = 20_000
+"""A monitor waits at least this long."""
 
 _ATTEMPTS = pl.col("attempts")
 
@@ -36,8 +42,10 @@ def find(activity: Activity) -> pl.DataFrame:
     # An outsider's failed guesses are the internet's knocking.
     outsiders = guesses.filter(is_outsider, "got_in", pl.col("least") <= _ATTEMPTS)
     # One password tried on many hosts is as much guessing as many on one.
-    insiders = guesses.filter(~is_outsider, _ATTEMPTS >= 3).filter(
-        _ATTEMPTS.sum().over("host", "port") >= pl.col("least")
+    insiders = (
+        guesses.filter(~is_outsider)
+        .filter((_ATTEMPTS >= 3) | (pl.len().over("host", "port") >= MIN_ATTEMPTS))
+        .filter(_ATTEMPTS.sum().over("host", "port") >= pl.col("least"))
     )
     found = (
         pl.concat([outsiders.with_columns(target="peer"), insiders.with_columns(target=WHOLE_HOST)])
@@ -66,12 +74,16 @@ def _guesses(links: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     """The links whose sessions are small and alike, and whether a larger or longer one followed."""
     hourly = activity.summary["channels"].join(links.select(*CHANNEL, "link"), on=CHANNEL)
     step = beats.step_of(pl.col("beats"))
+    gap = beats.time_ms(pl.col("beats")).sort().diff()
     sizes = (
-        hourly.select("link", "beats")
+        hourly.select("link", "hour", "beats")
         .explode("beats")
         .filter(step > 0)
         .group_by("link")
         .agg(
+            # A monitor logs in by the clock, and not often.
+            steady=((gap / gap.median() - 1).abs() <= 0.05).mean().fill_null(0)
+            * (gap.median() >= MONITOR_MS).fill_null(False),
             alike=((step - step.median()).abs() <= SIZE_STEPS / 2).mean(),
             usual=beats.size_of(step.median()),
         )
@@ -86,19 +98,23 @@ def _guesses(links: pl.DataFrame, activity: Activity) -> pl.DataFrame:
         attempts=exchanges.sum(),
         busiest_hour=exchanges.max(),
         hours=pl.len(),
-        usual_reply=usual_reply.median().fill_null(0),
-        # A monitor logs in at one slow rate, hour after hour.
-        steady=(exchanges.median() / exchanges.max())
-        * ((pl.len() >= 6) & (exchanges.max() <= 130)),
+        usual_reply=usual_reply.median().fill_null(reply.min()),
+        largest_reply=reply.median(),
     )
     guesses = (
         links.select("link", "host", "peer", "port", "direction")
         .join(sizes, on="link")
         .join(counts, on="link")
         .filter(pl.col("usual_reply") <= ATTEMPT_BYTES)
+        .filter(
+            (pl.col("hours") < 3)
+            | (pl.col("largest_reply") <= REFUSAL_RATIO * pl.col("usual_reply"))
+            | pl.col("port").is_in((22, 23))
+        )
     )
     long = activity.linked_sessions.filter(
-        pl.col("received") > 0, pl.col("end") - pl.col("start") >= HOUR_MS / 4
+        pl.col("received") > 0,
+        (pl.col("end") - pl.col("start") >= HOUR_MS / 4) | (pl.col("sent") >= SUCCESS_BYTES),
     )
     different = pl.concat(
         [
@@ -118,9 +134,9 @@ def _guesses(links: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     )
     guesses = guesses.join(before, on="link", how="left")
     # Where real sessions came first, the host has the password and the short ones are its habit.
-    return guesses.filter(pl.col("got_in").fill_null(True)).with_columns(
-        pl.col("got_in").is_not_null()
-    )
+    return guesses.filter(
+        pl.col("got_in").fill_null(True) | (pl.col("busiest_hour") >= BURST_ATTEMPTS)
+    ).with_columns(pl.col("got_in").fill_null(False))
 
 
-BEHAVIOUR = Behaviour("guessing", find, ("T1110",))
+BEHAVIOUR = Behaviour("guessing", find, ("T1110",), ("names",))

@@ -18,14 +18,9 @@ def find(activity: Activity) -> pl.DataFrame:
     if (indicators := activity.indicators) is None:
         return pl.DataFrame()
     links, lookups = activity.links, activity.lookups
-    listed_host = indicators.has_address(links["host"])
     by_address = pl.concat(
-        [
-            links.filter(listed_host).select("link", indicator=pl.col("host").cast(pl.String)),
-            links.filter(indicators.has_address(links["peer"])).select(
-                "link", indicator=pl.col("peer").cast(pl.String)
-            ),
-        ]
+        links.select("link", indicator=indicators.listed_network(links[end])).drop_nulls()
+        for end in ("host", "peer")
     )
     # A link keeps only its busiest name, and the summaries have the rest.
     answered = activity.site.answers.select("peer", "name", "domain")

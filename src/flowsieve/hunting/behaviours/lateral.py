@@ -9,6 +9,8 @@ from flowsieve.hunting.links import INTERNAL
 
 MIN_BYTES = 4_000
 """More than a handshake and a refused login."""
+PROGRAM_BYTES = 100_000_000
+"""What is pushed to be run is smaller than this. More is someone copying files."""
 SERVER_CLIENTS = 3
 """A service with this many clients is a server's."""
 
@@ -39,14 +41,15 @@ def find(activity: Activity) -> pl.DataFrame:
     )
     to_controller = pl.col("target").is_in(controllers) & pl.col("_is_domain_traffic")
     to_server = pl.max_horizontal(to_controller, ramp("clients", 1.5, SERVER_CLIENTS + 1))
+    is_a_program = pl.col("sent").is_between(pl.col("received"), PROGRAM_BYTES)
     is_workstation = pl.col("target").is_in(site.workstations.implode())
     return found.with_columns(peer_count=(to_server < 0.5).sum().over("host")).with_columns(
         terms(
             administration=1,
             several_services=ramp(pl.col("services").list.len(), 1, 3),
-            pushed_data=log_ramp("sent", 50_000, 1_000_000) * (pl.col("sent") > pl.col("received")),
+            pushed_data=log_ramp("sent", 20_000, 400_000) * is_a_program,
             to_workstation=is_workstation * pl.when("_is_windows").then(1).otherwise(0.5),
-            several_peers=ramp("peer_count", 1, 5),
+            several_peers=ramp("peer_count", 1, 4),
             to_server=to_server,
             from_server=pl.col("host").is_in(controllers),
         )

@@ -5,13 +5,16 @@ import polars as pl
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
 from flowsieve.hunting.links import INBOUND, INTERNAL
-from flowsieve.hunting.ports import EPHEMERAL_START, HOUSEKEEPING, LOGIN
+from flowsieve.hunting.ports import EPHEMERAL_START, HOUSEKEEPING, LOGIN, WEB
 
-MIN_HOSTS = 15
-MIN_PORTS = 15
-MIN_SCATTERED = 80
-"""Failed peers that share no port, as in a peer-to-peer network; or that may be a pool."""
+MIN_TARGETS = 15
 MIN_FAILED_SHARE = 0.5
+"""Hosts on one port, or ports on one host, and how many of them must fail."""
+MIN_SCATTERED = 80
+MIN_SCATTERED_SHARE = 0.25
+"""Peers that share no port, as in a peer-to-peer network, where many are alive."""
+MIN_EVERYDAY_SHARE = 0.85
+REVISITS = 10
 PROBE_BYTES = 20_000
 """A banner or a handshake. With more exchanged, the service was used and not just tried."""
 MIN_KNOCKS = 5
@@ -20,12 +23,18 @@ _IS_FAILED = pl.col("is_failed")
 
 
 def find(activity: Activity) -> pl.DataFrame:
-    # A ping has no payload to exchange, and is answered all the same.
-    is_failed = (pl.col("exchanges") == 0) & (pl.col("failed") * 2 > pl.col("connections"))
+    # A sensor that drops a lone SYN, as for its checksum, logs only that nothing came back.
+    is_silent = (
+        (pl.col("packets_received") == 0) & (pl.col("midstream") > 0) & (pl.col("sampling") <= 1)
+    )
+    is_failed = (pl.col("exchanges") == 0) & (
+        (pl.col("failed") * 2 > pl.col("connections")) | is_silent
+    )
     links = activity.links.select(
         *("link", "host", "peer", "port", "proto", "direction", "domain", "connections"),
         is_failed=is_failed & activity.site.sees_replies,
-        is_probe=pl.col("sent") + pl.col("received") < PROBE_BYTES,
+        is_probe=(pl.col("sent") + pl.col("received") < PROBE_BYTES)
+        & ~pl.col("link").is_in(activity.linked_sessions["link"].implode()),
     )
     is_inbound = pl.col("direction") == INBOUND
     return pl.concat(
@@ -33,35 +42,41 @@ def find(activity: Activity) -> pl.DataFrame:
     )
 
 
+def _among(where: pl.Expr, keys: tuple[str, ...], least: int, share: float) -> pl.Expr:
+    """The links in a group that has `least` of them, of which this `share` failed."""
+    failures, tries = (
+        (_IS_FAILED & where).sum().over("host", *keys),
+        where.sum().over("host", *keys),
+    )
+    return where & (tries >= least) & (failures >= share * tries)
+
+
 def _scans(links: pl.DataFrame) -> pl.DataFrame:
     """A peer that the host looked up by name was not found by trying."""
-    links = links.filter(_IS_FAILED.sum().over("host") >= min(MIN_HOSTS, MIN_PORTS))
+    links = links.filter(_IS_FAILED.sum().over("host") >= MIN_TARGETS * MIN_FAILED_SHARE)
+    port, is_outward = pl.col("port"), pl.col("direction") != INTERNAL
     is_blind = pl.col("domain").is_null()
-
-    def is_among(least: int | pl.Expr, *keys: str, where: pl.Expr) -> pl.Expr:
-        failures, tries = (_IS_FAILED & where).sum().over(*keys), where.sum().over(*keys)
-        return where & (failures >= least) & (failures >= MIN_FAILED_SHARE * tries)
-
-    # A pool of time or name servers, many of them dead, fails on some tens of peers.
-    is_pool = pl.col("port").is_in(HOUSEKEEPING) & (pl.col("direction") != INTERNAL)
-    least_hosts = pl.when(is_pool).then(MIN_SCATTERED).otherwise(MIN_HOSTS)
-    is_high = is_blind & (pl.col("port") >= 1024) & (pl.col("direction") != INTERNAL)
+    # A browser that is partly offline, or has no route for IPv6, fails on many peers, as does a
+    # host with a pool of dead time servers.
+    is_everyday = is_outward & port.is_in((*WEB, *HOUSEKEEPING))
+    is_ipv4 = ~pl.col("peer").cast(pl.String).str.contains(":", literal=True)
     # Answers to a discovery broadcast, and traceroute, go to one ephemeral UDP port after another.
-    is_reply = (pl.col("proto") == "udp") & (pl.col("port") >= EPHEMERAL_START)
+    is_reply = (pl.col("proto") == "udp") & (port >= EPHEMERAL_START)
+    sweep = ("port", "proto", "direction")
     is_scanned = (
-        is_among(
-            least_hosts,
-            "host",
-            "port",
-            "proto",
-            "direction",
-            where=is_blind & ~(is_reply & (pl.col("direction") == INTERNAL)),
+        _among(is_blind & ~is_everyday, sweep, MIN_TARGETS, MIN_FAILED_SHARE)
+        | _among(is_blind & is_everyday & is_ipv4, sweep, MIN_SCATTERED, MIN_EVERYDAY_SHARE)
+        | _among(~is_reply, ("peer",), MIN_TARGETS, MIN_FAILED_SHARE)
+        | _among(
+            is_blind & is_outward & (port >= 1024), ("proto",), MIN_SCATTERED, MIN_SCATTERED_SHARE
         )
-        | is_among(MIN_PORTS, "host", "peer", where=~is_reply)
-        | is_among(MIN_SCATTERED, "host", "proto", where=is_high)
     )
+    # A bot's own server is among the addresses that it tries, but it goes back there.
+    usual = pl.col("connections").median().over("host")
+    is_once = pl.col("connections") <= (REVISITS * usual).clip(3 * REVISITS)
     found = (
         links.filter(is_scanned & pl.col("is_probe"))
+        .filter(is_once)
         .group_by("host")
         .agg(
             links="link",
@@ -74,7 +89,7 @@ def _scans(links: pl.DataFrame) -> pl.DataFrame:
     )
     return found.with_columns(
         *terms(
-            targets_tried=log_ramp("tried", MIN_HOSTS, 500, floor=0.52),
+            targets_tried=log_ramp("tried", MIN_TARGETS, 500, floor=0.52),
             mostly_failed=ramp("failed_share", MIN_FAILED_SHARE, 0.85),
             scans_inside=pl.col("inside_share") >= 0.5,
         ),

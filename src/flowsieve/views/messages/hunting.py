@@ -94,7 +94,7 @@ MESSAGES: dict[str, Any] = {
     "reconnects": "it tried again through {failed:,} failed attempts",
     "outside_login": "an outsider holds this session on a login service",
     "unseen_start": "but its start was not seen, so its name and protocol are unknown",
-    "push_channel": "but this is the port of a push service or a VPN, which stay connected",
+    "push_channel": "but this is the port of mail, a push service or a VPN, which keep in touch",
     "subdomain_bytes": lambda **f: (
         f"{f['questions']:,} DNS questions for about {f['subdomains']:,} names under "
         f"{f['target']}, which carry about {size(f['carried_bytes'])}"
@@ -107,7 +107,7 @@ MESSAGES: dict[str, Any] = {
         "the usual; their names are not in the logs"
     ),
     "nonexistent_domains": lambda **f: (
-        f"asked for {f['nonexistent']:,} domains that do not exist, such as {listed(f['examples'])}"
+        f"asked for {f['nonexistent']:,} domains that do not resolve, such as {listed(f['examples'])}"
     ),
     "unlikely_names": "{unlikely_share:.0%} of them are spelled unlike real names",
     "targets_tried": lambda **f: (
@@ -124,7 +124,7 @@ MESSAGES: dict[str, Any] = {
     "got_in": lambda **f: (
         f"a larger or longer session followed on {listed(f['entered'])}: it may have got in"
     ),
-    "monitoring": "but they come at one slow rate for hours, as a monitor's do",
+    "monitoring": "but they come by the clock, as a monitor's do",
     "administration": lambda **f: (
         f"used {listed(_SERVICES[port] for port in f['services'])} on {f['target']}, "
         + ("which no other host did" if f["clients"] == 1 else f"as {f['clients']:,} hosts did")
@@ -142,6 +142,7 @@ MESSAGES: dict[str, Any] = {
     "call": "but it is a stream of small UDP packets, as a call is",
     "flood_rate": _flood_rate,
     "several_victims": "one target after another, as a bot does on command",
+    "served": "but a local server answered them, as it does a busy application",
     "one_stream": "but it is one long stream, as a camera or a log shipper sends",
     "listed": lambda **f: (
         f"{counted(f['connections'], 'contact')} with {f['indicator']}, which is on your intel list"
