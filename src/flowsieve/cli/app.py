@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import shlex
 import signal
 import sys
@@ -83,7 +84,11 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _complain(kind: str, message: object) -> None:
-    print(f"{kind}: {printable(str(message))}", file=sys.stderr)
+    # A mistyped --notify turns its address into an unknown option, a value or a file's name.
+    text = str(message)
+    for address in re.findall(r"\w://(\S+)", " ".join(shlex.split(command_line.get() or ""))):
+        text = text.replace(f"://{address}", "://...").replace(f":/{address}", "://...")
+    print(f"{kind}: {printable(text)}", file=sys.stderr)
 
 
 def main() -> NoReturn:
