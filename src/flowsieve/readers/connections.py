@@ -79,7 +79,7 @@ def conform(
     if "uid" in raw and sensor != "zeek":
         raw["uid"] = to_text(raw["uid"])
     columns = map_threads(convert, (raw[name] for name in TYPES if name in raw))
-    table = pl.DataFrame([*columns, *_labels(raw)])
+    table = pl.DataFrame([*columns, *(_labels(raw) if options.needs_labels else ())])
     skipped = SKIPPED.to_frame()
     if (reasons := find_faults(table, raw)) is not None:
         bad = reasons.is_not_null().to_numpy()

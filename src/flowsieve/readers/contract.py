@@ -25,6 +25,8 @@ class ReadOptions:
     """A model's or an earlier file's. A table of no known layout gives its columns these roles."""
     roles: Mapping[str, str] = field(default_factory=dict)
     """What the user says that columns of a table are, by name. The table reader checks them."""
+    needs_labels: bool = True
+    """Without it, a connection log's labels are left out, which saves a tenth of the reading."""
 
     def __post_init__(self) -> None:
         if self.since is not None and self.until is not None and self.since >= self.until:
