@@ -326,3 +326,51 @@ def test_a_public_network_is_inferred_or_given(logs, hunt):
         == "inbound"
     )
     assert "scan" in [alert["kind"] for alert in hunt(logs, min_severity="low")]
+
+
+def test_a_bots_channel_is_not_lost_in_its_scan(logs, hunt):
+    targets = [f"198.18.{number // 250}.{number % 250}" for number in range(2_000)]
+    logs.connect(logs.random.uniform(0, DAY, 2_000), HOST, targets, 37_215, state="S0")
+    logs.connect(timer(logs.random, 60), HOST, PEER, 50_023, state="S0")
+    alerts = {alert["kind"]: alert for alert in hunt(logs)}
+    assert alerts.keys() == {"beacon", "scan"}
+    assert alerts["beacon"]["peers"] == [PEER]
+
+
+def test_one_timers_servers_are_one_alert_and_other_timers_are_not(logs, hunt):
+    beats = timer(logs.random, 120, 0.3)
+    for turn, name in enumerate(["one.example", "two.example"]):
+        logs.connect(beats[turn::2], HOST, f"192.0.2.{turn}", name=name)
+    for period in (60, 600, 1_800):
+        logs.connect(timer(logs.random, period), "10.0.1.6", f"198.18.0.{period // 60}", 8_080)
+    assert sorted(len(alert["peers"]) for alert in hunt(logs)) == [1, 1, 1, 2]
+
+
+def test_a_forged_host_header_shows_without_the_hosts_own_look_ups(logs, hunt):
+    logs.connect(10, "10.0.1.6", "192.0.2.1", name="www.wikipedia.org")
+    logs.connect(
+        timer(logs.random, 60, 0.2), HOST, PEER, 80, name="www.wikipedia.org", resolved=False
+    )
+    assert kinds(hunt(logs)) == [("beacon", HOST)]
+
+
+def test_a_short_remote_session_on_an_odd_port_adds_up(logs, hunt):
+    logs.connect(0, HOST, PEER, 1_604, seconds=2_400, sent=3e6, received=20_000)
+    logs.connect(0, "10.0.1.6", "192.0.2.1", seconds=2_400, sent=3e6, received=20_000)
+    assert kinds(hunt(logs)) == [("upload", HOST)]
+
+
+def test_intel_lists_as_people_write_them(logs, hunt, tmp_path):
+    logs.connect(np.arange(30), HOST, hosts(30, "192.0.2"))
+    logs.connect(40, "10.0.1.6", PEER, name="gate.bad.example")
+    logs.connect(50, "10.0.1.7", "198.51.100.7")
+    logs.connect(
+        [60, 70], "10.0.1.8", ["198.51.100.8", "198.51.100.9"], name=["github.com", "feed.example"]
+    )
+    (tmp_path / "intel.csv").write_text(
+        "first_seen,indicator,source\n2026-01-02,192.0.2.0/24,by feed.example\n"
+        "bad.example/gate.php\n198.18.0.1, 198.51.100.7:443\nhttps://github.com/x/y\nme@feed.example\n"
+    )
+    alerts = hunt(logs, intel=tmp_path / "intel.csv")
+    assert sorted(kinds(alerts)) == [("intel", f"10.0.1.{number}") for number in (5, 6, 7)]
+    assert len(by_host(alerts)[HOST]["peers"]) == 30

@@ -77,7 +77,11 @@ def _by_sizes(activity: Activity) -> pl.DataFrame:
     )
     found = (
         rows.filter(pl.col("packets_sent") >= MIN_QUESTIONS, size >= LARGE_QUESTION_BYTES)
-        .join(activity.summary["lookups"].select(PAIR), on=PAIR, how="anti")
+        .join(
+            activity.lookups.group_by(PAIR).agg(logged=pl.sum("connections")), on=PAIR, how="left"
+        )
+        .filter(pl.col("logged").fill_null(0) * 2 < pl.col("packets_sent"))
+        .filter(~pl.col("host").is_in(activity.site.relayed["lookups"]["host"].implode()))
         .group_by("host", "target")
         .agg(links=pl.col("link").unique(), questions=pl.max("packets_sent"), mean_bytes=size.max())
     )

@@ -83,7 +83,7 @@ def _guesses(links: pl.DataFrame, activity: Activity) -> pl.DataFrame:
         .agg(
             # A monitor logs in by the clock, and not often.
             steady=((gap / gap.median() - 1).abs() <= 0.05).mean().fill_null(0)
-            * (gap.median() >= MONITOR_MS).fill_null(False),
+            * ((gap.median() >= MONITOR_MS) & (pl.len() >= MIN_ATTEMPTS / 2)).fill_null(False),
             alike=((step - step.median()).abs() <= SIZE_STEPS / 2).mean(),
             usual=beats.size_of(step.median()),
         )

@@ -11,6 +11,8 @@ from flowsieve.hunting.links import INBOUND
 from flowsieve.hunting.summarising import SESSION_SECONDS
 
 MIN_HOURS = 1
+ODD_PORT_HOURS = 1 / 3
+"""Less will do on a port that no everyday service uses, to back up other findings there."""
 CALL_PACKET_RATE = 10
 """UDP packets a second, each way, for the whole session: voice sends 50."""
 
@@ -37,17 +39,21 @@ def find(activity: Activity) -> pl.DataFrame:
             still_open=(pl.col("closed") == 0).any(),
             failed=pl.col("failed").max(),
             _is_push=pl.col("port").is_in(ports.PUSH_AND_VPN).all(),
+            _least=pl.when(pl.col("port").is_in(ports.EVERYDAY).all())
+            .then(MIN_HOURS)
+            .otherwise(ODD_PORT_HOURS),
             _is_call=is_media.any(),
             _is_login=((pl.col("direction") == INBOUND) & pl.col("port").is_in(ports.LOGIN)).any(),
             _unseen_start=(pl.col("midstream") > 0).all(),
         )
-        .filter(pl.col("hours_connected") >= MIN_HOURS)
+        .filter(pl.col("hours_connected") >= pl.col("_least"))
     )
     # Many short sessions in a row say less than one that is never let go.
     hours = (pl.col("hours_connected") * pl.col("longest_hours")).sqrt()
     return found.with_columns(
         terms(
-            hours_connected=log_ramp(hours, MIN_HOURS, 16, floor=0.5),
+            hours_connected=log_ramp(hours, MIN_HOURS, 16, floor=0.5)
+            * ramp("hours_connected", ODD_PORT_HOURS, MIN_HOURS, floor=0.7),
             reconnects=ramp("failed", 2, 10) * activity.site.sees_replies,
             outside_login=pl.col("_is_login"),
             push_channel=pl.col("_is_push"),

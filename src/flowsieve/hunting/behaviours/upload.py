@@ -6,8 +6,11 @@ from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.context import EVERY_KIND
 from flowsieve.hunting.findings import Behaviour, log_ramp, terms
 from flowsieve.hunting.links import OUTBOUND
+from flowsieve.hunting.ports import EVERYDAY
 
 MIN_BYTES = 5_000_000
+ODD_PORT_BYTES = 1_000_000
+"""Less will do on a port that no everyday service uses, as a remote access tool's is."""
 MIN_RATIO = 3
 CALL_PACKET_BYTES = 1_000
 """Voice and video leave in UDP packets that are not full. A transfer fills them."""
@@ -34,9 +37,12 @@ def find(activity: Activity) -> pl.DataFrame:
         .agg(
             pl.sum("sent", "received", "connections"),
             links="link",
+            _least=pl.when(pl.col("port").is_in(EVERYDAY).any())
+            .then(MIN_BYTES)
+            .otherwise(ODD_PORT_BYTES),
             _call_share=pl.col("sent").filter(in_small_datagrams).sum() / pl.sum("sent"),
         )
-        .filter(pl.col("sent") >= MIN_BYTES)
+        .filter(pl.col("sent") >= pl.col("_least"))
     )
     return found.with_columns(
         terms(

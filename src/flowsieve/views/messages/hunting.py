@@ -94,7 +94,7 @@ MESSAGES: dict[str, Any] = {
     "reconnects": "it tried again through {failed:,} failed attempts",
     "outside_login": "an outsider holds this session on a login service",
     "unseen_start": "but its start was not seen, so its name and protocol are unknown",
-    "push_channel": "but this is the port of mail, a push service or a VPN, which keep in touch",
+    "push_channel": "but this is the port of mail, a push service or a VPN",
     "subdomain_bytes": lambda **f: (
         f"{f['questions']:,} DNS questions for about {f['subdomains']:,} names under "
         f"{f['target']}, which carry about {size(f['carried_bytes'])}"
@@ -107,7 +107,7 @@ MESSAGES: dict[str, Any] = {
         "the usual; their names are not in the logs"
     ),
     "nonexistent_domains": lambda **f: (
-        f"asked for {f['nonexistent']:,} domains that do not resolve, such as {listed(f['examples'])}"
+        f"asked in vain for {f['nonexistent']:,} domains, such as {listed(f['examples'])}"
     ),
     "unlikely_names": "{unlikely_share:.0%} of them are spelled unlike real names",
     "targets_tried": lambda **f: (
