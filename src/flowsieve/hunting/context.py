@@ -12,6 +12,8 @@ from flowsieve.hunting.summary import NAME, Flag
 
 MIN_HISTORY_MS = 20 * 3_600_000
 """Before this much history, everything is new."""
+NEW_FOR_MS = 7 * 86_400_000
+"""Or else an alert that its novelty raised would be gone the next day, unjudged."""
 PREVALENT_HOSTS = 30
 """A peer with this many local clients is part of the furniture."""
 UNSEEN_PEER = 0.2
@@ -213,14 +215,16 @@ def _history(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     own = seen.group_by("host", "target").agg(first_seen_for_host=pl.min("first"))
     findings = findings.join(here, on="target", how="left", maintain_order="left")
     findings = findings.join(own, on=["host", "target"], how="left", maintain_order="left")
-    is_new_here = pl.col("first_seen_here").is_null() & ~is_inbound
+    first_here, first_own = (
+        pl.col(f"first_seen_{whose}").fill_null(history.start) for whose in ("here", "for_host")
+    )
+    new_from = max(history.since + MIN_HISTORY_MS, history.start - NEW_FOR_MS)
+    is_new_here = (first_here >= new_from) & ~is_inbound
+    unseen_ms = pl.when(is_new_here).then(first_here).otherwise(first_own) - history.since
     return findings.with_columns(
         pl.from_epoch(pl.col("^first_seen_.*$"), "ms").dt.to_string("%FT%TZ"),
-        *terms(
-            new_here=is_new_here,
-            new_for_host=pl.col("first_seen_for_host").is_null() & ~is_new_here,
-        ),
-        history_days=round((history.start - history.since) / 86_400_000, 1),
+        *terms(new_here=is_new_here, new_for_host=(first_own >= new_from) & ~is_new_here),
+        history_days=(unseen_ms.clip(0) / 86_400_000).round(1),
     )
 
 

@@ -109,7 +109,9 @@ def _hours(hourly: pl.DataFrame) -> pl.DataFrame:
 
 
 def _samples(hourly: pl.DataFrame) -> pl.DataFrame:
-    """Spread from the first to the last."""
+    """Spread from the first to the last. A store knows the place of only some hours' rows."""
+    has_place = pl.col("file").is_not_null()
+    hourly = hourly.filter(has_place | ~has_place.any().over("series"))
     place, count = pl.int_range(pl.len()), pl.len()
     step = place * (SAMPLES - 1) // (count - 1).clip(1)
     shown = pl.struct(

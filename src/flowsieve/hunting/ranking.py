@@ -17,8 +17,8 @@ from flowsieve.hunting.findings import TERM, Behaviour
 from flowsieve.hunting.weights import THRESHOLDS, WEIGHTS
 from flowsieve.runtime.threads import map_threads
 
-Marks = Callable[[str, str, str], str]
-"""The status of what has this kind, host and target: open, harmless or malicious."""
+Marks = Callable[[str, str, str, float], str]
+"""The status of what has this kind, host, target and score: open, harmless or malicious."""
 
 SMALLEST_TERM = 0.5
 """In points. A smaller term is left out, so that every point has a reason worth reading."""
@@ -96,8 +96,8 @@ def incidents(activity: Activity, least: float, marks: Marks | None = None) -> I
     by_host: dict[tuple[str, bool], list[Finding]] = defaultdict(list)
     status_of: Marks = marks or (lambda *_: "open")
     for finding in _findings(activity, least - WEIGHTS["also"] - WEIGHTS["same_host"]):
-        is_harmless = status_of(finding.kind, finding.host, finding.target) == "harmless"
-        by_host[finding.host, is_harmless].append(finding)
+        status = status_of(finding.kind, finding.host, finding.target, finding.score)
+        by_host[finding.host, status == "harmless"].append(finding)
     for findings in by_host.values():
         merged = [_incident(group, status_of) for group in _crowds(_overlapping(findings))]
         _raise_each_other([each for each in merged if each.status != "harmless"])
@@ -244,8 +244,8 @@ def _incident(group: list[Finding], status_of: Marks) -> Incident:
     crowd = [each for each in group if each.kind == lead.kind]
     target = _crowd_target(crowd)
     is_crowd = any(each.target != lead.target for each in crowd)
-    statuses = {status_of(each.kind, each.host, each.target) for each in group}
-    statuses.add(status_of(lead.kind, lead.host, target))
+    statuses = {status_of(each.kind, each.host, each.target, each.score) for each in group}
+    statuses.add(status_of(lead.kind, lead.host, target, lead.score))
     status = next((name for name in ("malicious", "harmless") if name in statuses), "open")
     incident = Incident([lead, *others], target, status, is_crowd)
     strongest = incident.strongest

@@ -42,12 +42,7 @@ def find(activity: Activity) -> pl.DataFrame:
     )
     hourly = activity.hourly(members, "series")
     times = beat_times(hourly)
-    earlier = _earlier(series, activity)
-    gaps = gaps_of(pl.concat([times, earlier], how="diagonal"))
-    series = series.join(
-        earlier.group_by("series").len("earlier_contacts"), on="series", how="left"
-    )
-    timed = rhythms(gaps)
+    gaps, timed = _timed(times, _earlier(series, activity))
     found = _described(
         pl.concat([timed, _untimed(series, timed)], how="diagonal_relaxed").join(
             series, on="series"
@@ -94,6 +89,28 @@ def find(activity: Activity) -> pl.DataFrame:
             )
         )
         .drop("series")
+    )
+
+
+def _timed(times: pl.DataFrame, earlier: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The gaps, and their rhythms. Earlier days count only where they add to the evidence."""
+    gaps = gaps_of(times)
+    timed = rhythms(gaps)
+    if earlier.is_empty():
+        return gaps, timed
+    longer = gaps_of(
+        pl.concat([times.join(earlier, on="series", how="semi"), earlier], how="diagonal")
+    )
+    better = (
+        rhythms(longer)
+        .join(timed.select("series", _alone="evidence"), on="series", how="left")
+        .filter(pl.col("evidence") > pl.col("_alone").fill_null(0))
+        .drop("_alone")
+        .join(earlier.group_by("series").len("earlier_contacts"), on="series")
+    )
+    gaps = gaps.join(better, on="series", how="anti")
+    return pl.concat([gaps, longer.join(better, on="series", how="semi")]), pl.concat(
+        [timed.join(better, on="series", how="anti"), better], how="diagonal_relaxed"
     )
 
 

@@ -172,8 +172,8 @@ MESSAGES: dict[str, Any] = {
         f"port {port} is rare here: {counted(port_hosts, 'host uses', 'hosts use')} it"
     ),
     "wrong_service": "the sensor did not find the protocol that belongs on port {port}",
-    "new_here": "no host here talked to this peer in the {history_days:g} days before",
-    "new_for_host": "this host did not talk to this peer in the {history_days:g} days before",
+    "new_here": "the peer is new here: no host had talked to it in {history_days:g} days of history",
+    "new_for_host": "the peer is new to this host, after {history_days:g} days of history",
     "same_host": lambda beside, **_: f"the same host also shows: {', '.join(beside)}",
     "crowd": "the same with {peer_count:,} peers in all",
     "sampled": "the counts are estimates, from one packet in {one_in:,}",
