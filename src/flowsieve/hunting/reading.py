@@ -1,13 +1,12 @@
 """Summarising many files at once, on this machine's threads."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 from flowsieve.hunting.pipeline import Tally, summaries
 from flowsieve.hunting.spool import Spool
 from flowsieve.hunting.summary import Summary
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.traffic import read_traffic
+from flowsieve.readers.traffic import read_files
 from flowsieve.readers.traffic_files import TrafficFile
 from flowsieve.runtime.threads import map_threads, thread_count
 
@@ -33,7 +32,7 @@ def shares_of(files: Sequence[TrafficFile]) -> list[list[TrafficFile]]:
 def summarise_share(
     share: Sequence[TrafficFile], options: ReadOptions, tally: Tally
 ) -> Iterator[Summary]:
-    return summaries(chain.from_iterable(read_traffic(file, options) for file in share), tally)
+    return summaries(read_files(share, options), tally)
 
 
 def summarise_files(files: Sequence[TrafficFile], options: ReadOptions, spool: Spool) -> Tally:

@@ -1,26 +1,38 @@
 """Whatever a user gives, as batches of `Traffic`: `traffic_files`, then `read_traffic` on each."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 
+import numpy as np
 import polars as pl
 
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.lines import file_batches, whole_lines
+from flowsieve.readers.joining import Text
+from flowsieve.readers.lines import count_byte, file_batches, whole_lines
 from flowsieve.readers.registry import recognise
+from flowsieve.readers.sensors.zeek import ZeekLog
+from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, Entry, entries_at
 from flowsieve.readers.tables.frames import read_frame
 from flowsieve.readers.traffic_batches import NO_TRAFFIC, TrafficFormat, TrafficParser, as_traffic
-from flowsieve.readers.traffic_files import TrafficFile, check_family, traffic_files
+from flowsieve.readers.traffic_files import (
+    TrafficFile,
+    check_family,
+    layout_of,
+    small_text,
+    traffic_files,
+)
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.traffic import Traffic
 
-__all__ = ["TrafficFile", "read_traffic", "traffic_files", "within_span"]
+__all__ = ["TrafficFile", "read_files", "read_traffic", "traffic_files", "within_span"]
 
 _ENOUGH_DAMAGE = 100_000
 """With this many damaged rows, a mostly damaged file is given up."""
+_RETRIED_PARTS = 16
+"""More than halves, so that logs which are all damaged are parsed only a few times over."""
 
 
 def read_traffic(file: TrafficFile, options: ReadOptions) -> Iterator[Traffic]:
@@ -49,6 +61,65 @@ def read_traffic(file: TrafficFile, options: ReadOptions) -> Iterator[Traffic]:
         values |= {"damaged": damaged, "line": first_damage["line"]}
         values["reason"] = first_damage["reason"]
         yield replace(NO_TRAFFIC, warnings=(Diagnostic("reading.damaged_rows", values),))
+
+
+def read_files(files: Iterable[TrafficFile], options: ReadOptions) -> Iterator[Traffic]:
+    """The rows and warnings of `read_traffic` on each, in another order: small logs are joined."""
+    alike: dict[object, list[TrafficFile]] = {}
+    for file in files:
+        if file.layout is None or file.counts:
+            yield from read_traffic(file, options)
+        else:
+            alike.setdefault(file.layout, []).append(file)
+    for group in alike.values():
+        held: dict[TrafficFile, Text] = {}
+        size = 0
+        for file in group:
+            if text := _text_of(file):
+                held[file] = text
+                size += len(text.body)
+            else:
+                yield from read_traffic(file, options)
+            if held and (size >= BLOCK_BYTES or file is group[-1]):
+                yield from _read_joined(held, options)
+                held, size = {}, 0
+
+
+def _text_of(file: TrafficFile) -> Text | None:
+    """None if it has grown, changed or gone since it was listed."""
+    with suppress(InputError), entries_at(file.places[0][0]) as entry:
+        text = small_text(entry) if isinstance(entry, Entry) else None
+        if text and layout_of(text) == file.layout:
+            return text
+    return None
+
+
+def _read_joined(held: dict[TrafficFile, Text], options: ReadOptions) -> Iterator[Traffic]:
+    """As one text if every line is a sound row, and otherwise in parts, down to single files."""
+    texts = list(held.values())
+    if len(texts) == 1:
+        yield from read_traffic(*held, options)
+        return
+    lines = np.array([count_byte(text.body, "\n") for text in texts])
+    content = b"".join([texts[0].header, *(text.body for text in texts)])
+    try:
+        batch = ZeekLog(texts[0].name, content[:HEAD_BYTES], options).parse_traffic(content)
+    except InputError:
+        batch = None
+    if batch is None or len(batch.connections) + len(batch.events) != lines.sum():
+        step = -(-len(texts) // _RETRIED_PARTS)
+        for start in range(0, len(texts), step):
+            yield from _read_joined(dict(islice(held.items(), start, start + step)), options)
+        return
+    names, before = pl.Series([text.name for text in texts]), np.cumsum(lines) - lines
+    files = np.repeat(np.arange(len(texts), dtype=np.uint32), lines)
+
+    def traced(rows: pl.DataFrame) -> pl.DataFrame:
+        numbers = rows["row"].to_numpy()
+        owners = files[numbers - 1]
+        return rows.with_columns(file=names.gather(owners), row=numbers - before[owners])
+
+    yield within_span(Traffic(traced(batch.connections), traced(batch.events)), options)
 
 
 def within_span(batch: Traffic, options: ReadOptions) -> Traffic:

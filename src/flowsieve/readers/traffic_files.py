@@ -1,6 +1,7 @@
 """Which of the files that a user gives hold traffic, going by their heads."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -9,11 +10,12 @@ from typing import Any
 
 from flowsieve.readers.contract import Format, ReadOptions, Source
 from flowsieve.readers.file_names import without_copies
+from flowsieve.readers.joining import Text
 from flowsieve.readers.lines import file_batches
 from flowsieve.readers.reading import listed_sources
 from flowsieve.readers.registry import TABLE_FORMATS, recognise
 from flowsieve.readers.sensors.suricata import SURICATA
-from flowsieve.readers.sensors.zeek import ZEEK, ZeekLog
+from flowsieve.readers.sensors.zeek import JSON_KEY, ZEEK, ZeekLog
 from flowsieve.readers.sensors.zeek_logs import CONNECTION_LOGS, EVENT_FIELDS, OTHER, log_in_name
 from flowsieve.readers.sources import HEAD_BYTES, Entry, entries_at, shown
 from flowsieve.readers.tables.frames import FRAME_NAME, is_frame, read_frame
@@ -22,6 +24,8 @@ from flowsieve.records.connections import FAMILY
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 
+SMALL_BYTES = 1 << 20
+"""Unpacked. Parsing a file by itself has a fixed cost of about half this many bytes."""
 _WHAT_IS_READ = (
     "Give Zeek's conn, dns, ssl or http logs, Suricata's eve.json, flow logs or captures."
 )
@@ -48,6 +52,8 @@ class TrafficFile:
     """Why it cannot be read at all. Reading it gives only a warning."""
     counts: Mapping[str, int] = field(default_factory=dict)
     """Of the files that were passed over, to go out with this one's first batch."""
+    layout: tuple[bytes, str] | None = None
+    """Equal for small Zeek logs that can be parsed as one text."""
 
     def sources(self, stack: ExitStack) -> Iterator[Source]:
         """Each file, opened when its turn comes. Archives stay open until `stack` closes."""
@@ -74,9 +80,10 @@ def traffic_files(sources: Any, options: ReadOptions) -> list[TrafficFile]:
     files = [_describe_frame(source, options) for source in listed if is_frame(source)]
     together: dict[str, list[TrafficFile]] = {}
     passed = []
+    known: dict[object, TrafficFile | None] = {}
     with ExitStack() as stack:
         for entry, is_named, is_copy in _entries(paths, stack):
-            file, format = (None, None) if is_copy else describe_entry(entry, options, is_named)
+            file, format = (None, None) if is_copy else _recalled(entry, options, is_named, known)
             if file is None:
                 passed.append(entry.name)
             elif isinstance(format, TrafficFormat) and format.traffic_many:
@@ -117,6 +124,45 @@ def _entries(paths: list[str], stack: ExitStack) -> Iterator[tuple[Entry, bool, 
 def _describe_frame(frame: Any, options: ReadOptions) -> TrafficFile:
     check_family(next(read_frame(frame, options)), FRAME_NAME)
     return TrafficFile(FRAME_NAME, 0, frame=frame, has_events=False)
+
+
+def small_text(entry: Entry) -> Text | None:
+    """All of a small regular file, if it is whole lines with comments only at its ends."""
+    if entry.path is None or entry.size > SMALL_BYTES:
+        return None
+    try:
+        content, is_whole = entry.peek(SMALL_BYTES)
+    except InputError:  # Reading it alone words the error.
+        return None
+    text = Text.of(shown(entry.name), content)
+    has_comments = b"#" in text.body and re.search(rb'(?m)^[\s\0"]*#', text.body)
+    return text if is_whole and content.endswith(b"\n") and not has_comments else None
+
+
+def layout_of(text: Text) -> tuple[bytes, str]:
+    """All that decides how a Zeek log is parsed: its header or first keys, and its log's name."""
+    keys = b"" if text.header else b",".join(JSON_KEY.findall(text.body.partition(b"\n")[0]))
+    return keys or text.layout, log_in_name(text.name)
+
+
+def _recalled(
+    entry: Entry, options: ReadOptions, is_named: bool, known: dict[object, TrafficFile | None]
+) -> tuple[TrafficFile | None, Format | None]:
+    """`describe_entry`, but only once for small Zeek logs that have one header and log name."""
+    text, log = small_text(entry), log_in_name(entry.name)
+    if text is None or not (b"\n#fields" in text.header or (log and not text.header)):
+        return describe_entry(entry, options, is_named)
+    layout = layout_of(text)
+    if layout not in known:
+        file, format = describe_entry(entry, options, is_named)
+        # JSON has no header to vouch that the next file is of no use either.
+        if format is not ZEEK or not (file or text.header):
+            return file, format
+        known[layout] = file
+    if (file := known[layout]) is None:
+        return None, ZEEK
+    places = ((entry.name, entry.name),)
+    return replace(file, name=text.name, size=entry.size, places=places, layout=layout), ZEEK
 
 
 def describe_entry(

@@ -47,7 +47,7 @@ _KEYS_WITHIN = 1 << 16
 """The bytes at the start of a JSON log that are searched for the keys that this site logs."""
 
 _DIRECTIVE = re.compile(r"#(separator|empty_field|unset_field|path|fields)([\t ,;|])(.*)")
-_JSON_KEY = re.compile(rb'"([^"\\\n]{1,80})"\s*:')
+JSON_KEY = re.compile(rb'"([^"\\\n]{1,80})"\s*:')
 _JSON_PATH = re.compile(rb'"(?:_path|@stream)": ?"([^"]*)')
 _EPOCH_TIME = re.compile(rb'.*"ts": ?\d')
 
@@ -61,7 +61,7 @@ def recognises(head: bytes) -> bool:
 
 
 def _json_keys(head: bytes) -> set[str]:
-    return {key.decode(errors="replace") for key in set(_JSON_KEY.findall(head, 0, _KEYS_WITHIN))}
+    return {key.decode(errors="replace") for key in set(JSON_KEY.findall(head, 0, _KEYS_WITHIN))}
 
 
 class ZeekLog(SensorLog):
