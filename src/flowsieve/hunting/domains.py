@@ -7,44 +7,77 @@ import polars as pl
 from publicsuffixlist import PSLFILE, PublicSuffixList
 
 _REMEMBERED_NAMES = 200_000
+_MOST_LABELS = 8
+"""More than any rule has."""
 
 
 def registered_domains(names: pl.Series) -> pl.Series:
     """Null for an address or a single label. An unknown ending counts as a top-level domain.
 
-    Most names end in two labels that no longer rule mentions, and those are their domain. Only
-    the rest cost a Python call each.
+    Most names end in two labels that no rule mentions, and those are their domain. The rest cost
+    a Python call for each distinct ending, however many names lie under it.
     """
     ending = names.str.extract(r"([^.]+\.[^.]*[^.\d][^.]*)$").alias("domain")
     ending = ending.set(names.str.contains(":", literal=True).fill_null(False), None)
-    long_endings, wildcards = _long_rules()
-    is_deep = ending.is_in(long_endings.implode()) | ending.str.contains(wildcards)
-    places = is_deep.arg_true()
+    places = _is_in_a_rule(ending).arg_true()
     if places.is_empty():
         return ending
-    return ending.scatter(places, pl.Series(map(_registered, names[places]), dtype=pl.String))
+    deciding = _deciding_endings(names[places], labels=3)
+    distinct = deciding.unique()
+    domains = pl.Series(map(_registered, distinct), dtype=pl.String)
+    return ending.scatter(places, deciding.replace_strict(distinct, domains))
 
 
 def is_registrable(domain: str) -> bool:
     """Whether it lies under a real top-level domain, unlike printer.lan or wpad.corp."""
-    return _suffix_list().publicsuffix(domain, accept_unknown=False) is not None
+    return _is_top_level(domain.rpartition(".")[2]) or _has_known_suffix(domain)
+
+
+def _has_known_suffix(name: str) -> bool:
+    return _suffix_list("xn--" in name).publicsuffix(name, accept_unknown=False) is not None
+
+
+_is_top_level = lru_cache(_REMEMBERED_NAMES)(_has_known_suffix)
+
+
+def _deciding_endings(names: pl.Series, labels: int) -> pl.Series:
+    """The shortest ending of each, of at least so many labels, that no rule mentions."""
+    if labels > _MOST_LABELS or names.is_empty():
+        return names
+    endings = names.str.split(".").list.tail(labels).list.join(".")
+    is_odd = names.str.contains("..", literal=True) | names.str.starts_with(".")
+    places = (_is_in_a_rule(endings) | is_odd).arg_true()
+    return endings.scatter(places, _deciding_endings(names[places], labels + 1))
+
+
+def _is_in_a_rule(endings: pl.Series) -> pl.Series:
+    """Whether a rule may be or end in each. Non-Latin rules are listed in another spelling."""
+    mentioned = _rule_endings().implode()
+    parents = endings.str.splitn(".", 2).struct.field("field_1")
+    return (
+        endings.is_in(mentioned)
+        | ("*." + parents).is_in(mentioned)
+        | endings.str.contains("xn--", literal=True)
+    )
 
 
 @lru_cache(_REMEMBERED_NAMES)
 def _registered(name: str) -> str:
-    return _suffix_list().privatesuffix(name) or name
+    return _suffix_list("xn--" in name).privatesuffix(name) or name
 
 
 @cache
-def _suffix_list() -> PublicSuffixList:
-    return PublicSuffixList()
+def _suffix_list(with_punycode: bool) -> PublicSuffixList:
+    """Spelling every rule in Punycode too triples the time to load it, and few names need that."""
+    return PublicSuffixList(accept_encoded_idn=with_punycode)
 
 
 @cache
-def _long_rules() -> tuple[pl.Series, str]:
-    """The last two labels of each longer rule, and a pattern for `*.ck` and the non-Latin ones."""
+def _rule_endings() -> pl.Series:
+    """The last two labels of each rule, the last three, and so on."""
     lines = pl.Series(Path(PSLFILE).read_text("utf-8").splitlines())
-    rules = lines.filter(~lines.str.starts_with("//"))
-    endings = rules.str.extract(r"([^.!]+\.[^.]+)$").drop_nulls().unique()
-    whole_zones = endings.filter(endings.str.starts_with("*.")).str.slice(2).to_list()
-    return endings, rf"\.(?:{'|'.join(whole_zones)})$|xn--"
+    rules = lines.filter(~lines.str.starts_with("//")).str.strip_prefix("!").str.split(".")
+    return pl.concat(
+        rules.filter(rules.list.len() >= labels).list.tail(labels).list.join(".")
+        for labels in range(2, _MOST_LABELS + 1)
+    ).unique()
