@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from publicsuffixlist import PublicSuffixList
 
-from flowsieve.hunting import spool
+from flowsieve.hunting import site, spool
 from flowsieve.hunting.domains import registered_domains
 from flowsieve.hunting.popularity import popular_domains
 from flowsieve.hunting.rhythm import BANDS
@@ -88,7 +88,8 @@ def test_alerts_do_not_depend_on_cuts_order_or_encoding(office, hunt, tmp_path):
 def test_a_hunt_that_spills_to_disk_gives_the_same_alerts(office, hunt, monkeypatch):
     expected = hunt(office, min_severity="low")
     monkeypatch.setattr(spool, "MEMORY_BYTES", 1_000)
-    monkeypatch.setattr(spool, "PARTITION_BYTES", 1_500_000)
+    monkeypatch.setattr(spool, "PARTITION_BYTES", 300_000)
+    monkeypatch.setattr(site, "PARTS_BETWEEN_REDUCTIONS", 1)
     assert hunt(office, min_severity="low") == expected
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 
 import polars as pl
 
@@ -10,6 +11,7 @@ from flowsieve.alerting.allow import NO_RULE, Rule, first_matches
 from flowsieve.hunting import beats
 from flowsieve.hunting.history import History
 from flowsieve.hunting.indicators import Indicators
+from flowsieve.hunting.joins import joined
 from flowsieve.hunting.links import (
     CHANNEL,
     KEYS,
@@ -21,6 +23,7 @@ from flowsieve.hunting.links import (
 from flowsieve.hunting.sightings import count_once
 from flowsieve.hunting.site import Site
 from flowsieve.hunting.summary import Summary
+from flowsieve.runtime.threads import map_threads
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,11 @@ class Activity:
     ) -> "Activity":
         summary = {**summary, "channels": count_once(summary["channels"])}
         sessions = distinct_sessions(summary)
-        both = [connection_links(summary, sessions, site), lookup_links(summary, site)]
+        makers = (
+            partial(connection_links, summary, sessions, site),
+            partial(lookup_links, summary, site),
+        )
+        both = map_threads(call, makers)
         allowed = 0
         for place, rows in enumerate(both if rules else ()):
             is_allowed = _is_allowed(rows, rules)
@@ -61,11 +68,12 @@ class Activity:
 
     def numbered(self, numbers: pl.Series) -> pl.DataFrame:
         """The links of either kind that have these numbers, in their order."""
-        return self._all_links[numbers]
-
-    @cached_property
-    def _all_links(self) -> pl.DataFrame:
-        return pl.concat([self.links, self.lookups], how="diagonal")
+        is_lookup = numbers >= self.links.height
+        both = [
+            self.links[numbers.filter(~is_lookup)],
+            self.lookups[numbers.filter(is_lookup) - self.links.height],
+        ]
+        return pl.concat(both, how="diagonal")[is_lookup.rank("ordinal") - 1]
 
     @cached_property
     def linked_sessions(self) -> pl.DataFrame:
@@ -74,8 +82,7 @@ class Activity:
         links = self.links.select(*CHANNEL, *described, link_domain="domain")
         is_its_own = pl.col("domain").eq_missing(pl.col("link_domain"))
         return (
-            self.sessions.with_row_index("session")
-            .join(links, on=CHANNEL)
+            joined(links, self.sessions.with_row_index("session"), CHANNEL)
             .sort(is_its_own, "share", "target", descending=True)
             .unique("session", keep="first")
         )
@@ -84,10 +91,8 @@ class Activity:
         """The summary's rows behind these links, with the `carried` columns of their link."""
         parts = []
         for source, keys in KEYS.items():
-            chosen = (
-                links.lazy().filter(pl.col("source") == source).select(*keys, *carried).unique()
-            )
-            rows = self.summary[source].lazy().join(chosen, on=keys)
+            chosen = links.select("source", *keys, *carried).filter(pl.col("source") == source)
+            rows = joined(self.summary[source], chosen.drop("source").unique(), keys).lazy()
             if source == "channels":
                 count, first = pl.col("connections"), beats.time_ms(pl.col("first"))
             elif source == "sessions":

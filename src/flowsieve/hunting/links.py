@@ -3,6 +3,8 @@
 import polars as pl
 
 from flowsieve.hunting import beats
+from flowsieve.hunting.groups import Groups, alphabetical
+from flowsieve.hunting.joins import extended, joined
 from flowsieve.hunting.ports import ECHO_TYPES
 from flowsieve.hunting.site import Site
 from flowsieve.hunting.summary import NAME, SKETCH_SIZE, Summary
@@ -30,54 +32,33 @@ _START = beats.time_ms(pl.col("first"))
 
 def connection_links(summary: Summary, sessions: pl.DataFrame, site: Site) -> pl.DataFrame:
     """A pair that serves several domains, as a proxy or a CDN does, is divided among them."""
-    named = (
-        summary["names"]
-        .lazy()
-        .group_by(*PAIR, "name", "domain")
-        .agg(pl.sum("requests"), start=_START.min(), end=_last_beat().max())
-        .collect()
-    )
-    pairs = directed(_pairs(summary, sessions, named), site)
+    named = Groups(
+        summary["names"].with_columns(start=_START, end=_last_beat()), (*PAIR, "name", "domain")
+    ).totals(["requests"], minima=["start"], maxima=["end"])
     is_error = (pl.col("proto") == "icmp") & ~pl.col("port").is_in(ECHO_TYPES)
-    links = _with_resolved_names(_with_own_names(pairs.filter(~is_error), named), summary, site)
+    pairs = directed(_pairs(summary, sessions, named), site, without=is_error)
+    links = _with_resolved_names(_with_own_names(pairs, named), summary, site)
     return _without_relayed(links, site.relayed["names"])
 
 
 def lookup_links(summary: Summary, site: Site) -> pl.DataFrame:
     """With the `distinct` subdomains, estimated where there are many, and the bytes they carry."""
-    keys, hourly = (*PAIR, "domain"), summary["lookups"].lazy()
-    sketch = pl.col("subdomains")
+    hourly = summary["lookups"].with_columns(start=_START, connections="requests")
+    groups = Groups(hourly, (*PAIR, "domain"))
+    totals = groups.totals(("resolved", "nonexistent", "bulky", "connections"), ["start"], ["end"])
+    sketch = pl.lit(groups.smallest("subdomains", SKETCH_SIZE, distinct=True)).list.drop_nulls()
+    kept = pl.col("sketch").list
     # The k-th smallest of n uniform hashes lies near k/n of their range.
-    estimate = (SKETCH_SIZE - 1) * 2.0**32 / (sketch.max() + 1)
-    subdomains = (
-        hourly.select(*keys, sketch)
-        .explode("subdomains")
-        .drop_nulls("subdomains")
-        .unique()
-        .filter(sketch.rank("ordinal").over(keys) <= SKETCH_SIZE)
-        .group_by(keys)
-        .agg(
-            distinct=pl.when(pl.len() < SKETCH_SIZE).then(pl.len()).otherwise(estimate),
-            length=(sketch % 256).mean(),
-        )
-    )
+    estimate = (SKETCH_SIZE - 1) * 2.0**32 / (kept.max() + 1)
+    distinct = pl.when(kept.len() < SKETCH_SIZE).then(kept.len()).otherwise(estimate)
     links = (
-        hourly.with_columns(start=_START)
-        .group_by(keys)
-        .agg(
-            pl.sum("resolved", "nonexistent", "bulky"),
-            pl.max("end"),
-            pl.min("start"),
-            pl.col("name").min_by("start"),
-            connections=pl.sum("requests"),
-        )
-        .join(subdomains, on=keys, how="left")
+        totals.lazy()
+        .with_columns(hourly["name"][groups.least(hourly["start"])].cast(NAME), sketch=sketch)
         .with_columns(
-            pl.col("name").cast(NAME),
-            distinct=pl.min_horizontal(pl.col("distinct").fill_null(0), "connections").cast(
-                pl.Int64
-            ),
+            length=kept.eval(pl.element() % 256).list.mean(),
+            distinct=pl.min_horizontal(distinct, "connections").cast(pl.Int64),
         )
+        .drop("sketch")
         .with_columns(
             sent=(pl.col("distinct") * pl.col("length").fill_null(0)).cast(pl.Int64),
             received=pl.lit(0, pl.Int64),
@@ -85,7 +66,7 @@ def lookup_links(summary: Summary, site: Site) -> pl.DataFrame:
         )
         .collect()
     )
-    links = directed(links, site).filter(pl.col("direction") != INBOUND)
+    links = directed(links, site, without=pl.col("direction") == INBOUND)
     links = links.with_columns(direction=pl.lit(OUTBOUND, DIRECTIONS), target="domain")
     return _without_relayed(links, site.relayed["lookups"])
 
@@ -99,8 +80,7 @@ def distinct_sessions(summary: Summary) -> pl.DataFrame:
         .agg(pl.max(*figures), pl.min("uid"))
     )
     requests = (
-        summary["names"]
-        .join(sessions.select(PAIR).unique(), on=PAIR, how="semi")
+        joined(summary["names"], sessions.select(PAIR).unique(), PAIR)
         .select(*PAIR, "hour", "beats", pl.col("domain").cast(pl.String))
         .explode("beats")
         .select(*PAIR, "domain", start=beats.time_ms(pl.col("beats")))
@@ -112,8 +92,8 @@ def distinct_sessions(summary: Summary) -> pl.DataFrame:
     return named.with_columns(pl.col("domain").cast(NAME))
 
 
-def directed(rows: pl.DataFrame, site: Site) -> pl.DataFrame:
-    """Without chatter. Where neither end is local, the one that began is taken to be."""
+def directed(rows: pl.DataFrame, site: Site, without: pl.Expr) -> pl.DataFrame:
+    """Without chatter, too. Where neither end is local, the one that began is taken to be."""
     host, peer = pl.col("host"), pl.col("peer")
     local, chatter = site.local.implode(), site.chatter.implode()
     direction = (
@@ -124,12 +104,10 @@ def directed(rows: pl.DataFrame, site: Site) -> pl.DataFrame:
         .otherwise(pl.lit(INBOUND, DIRECTIONS))
     )
     return (
-        rows.lazy()
-        .filter(~host.is_in(chatter), ~peer.is_in(chatter), host != peer)
-        .join(site.proxies.lazy().with_columns(proxied=True), on=["peer", "port"], how="left")
+        extended(rows, site.proxies.with_columns(proxied=True), ["peer", "port"])
         .with_columns(pl.col("proxied").is_not_null() & host.is_in(local))
         .with_columns(direction=direction)
-        .collect()
+        .filter(~host.is_in(chatter), ~peer.is_in(chatter), host != peer, ~without)
     )
 
 
@@ -156,18 +134,11 @@ def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.
             source=pl.lit("sessions", SOURCES),
         )
     )
-    hourly = channels.lazy().with_columns(start=_START, source=pl.lit("channels", SOURCES))
-    pairs = (
-        pl.concat([hourly, uncounted.lazy()], how="diagonal")
-        .group_by(CHANNEL)
-        .agg(
-            pl.sum(*_COUNTS, *_BYTES),
-            pl.min("start", "source"),
-            pl.max("end", "sampling", "resolution"),
-            pl.col("flags").bitwise_or(),
-        )
-        .collect()
+    hourly = channels.with_columns(start=_START, source=pl.lit("channels", SOURCES))
+    pairs = Groups(pl.concat([hourly, uncounted], how="diagonal"), CHANNEL).totals(
+        (*_COUNTS, *_BYTES), ("start", "source"), ("end", "sampling", "resolution"), ["flags"]
     )
+    pairs = pairs.with_columns(pl.Series("source", list(KEYS), SOURCES)[pairs["source"]])
     signatures = summary["signatures"].with_columns(start=_START)
     for source, rows in (("names", named), ("signatures", signatures)):
         requests = pl.sum("requests")
@@ -188,72 +159,68 @@ def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.
 def _with_own_names(pairs: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
     """The names that the host itself gave in TLS or HTTP."""
     requests = pl.col("requests")
-    domains = (
-        named.lazy()
-        .sort(requests, "name", descending=[True, False])
-        .group_by(*PAIR, "domain")
-        .agg(pl.first("name"), requests.sum(), named_start=pl.min("start"), named_end=pl.max("end"))
-        .with_columns(share=requests / requests.sum().over(PAIR))
-        .collect()
-        .lazy()
+    groups = Groups(named.rename({"start": "named_start", "end": "named_end"}), (*PAIR, "domain"))
+    busiest = named["name"][groups.least(-named["requests"], alphabetical(named["name"]))]
+    domains = groups.totals(["requests"], ["named_start"], ["named_end"]).with_columns(busiest)
+    by_pair = Groups(domains, PAIR)
+    domains = domains.with_columns(
+        share=requests / by_pair.totals(["requests"])["requests"][by_pair.of_row], is_outbound=True
     )
-    is_outbound, share = pl.col("direction") == OUTBOUND, pl.col("share").fill_null(1.0)
+    # Inside the site an address says more than a domain, so only a name that is none is kept.
+    bare = domains.filter(pl.col("domain").is_null()).select(*PAIR, "name", is_outbound=False)
+    links = extended(
+        pairs.with_columns(is_outbound=pl.col("direction") == OUTBOUND),
+        pl.concat([domains, bare], how="diagonal"),
+        (*PAIR, "is_outbound"),
+    )
+    share = pl.col("share")
     is_divided = share < 1
     by_requests = is_divided | (requests >= KEPT_ALIVE * pl.col("connections")).fill_null(False)
     has_domain = pl.col("domain").is_not_null() & (pl.col("proto") == "tcp")
-    outbound = (
-        pairs.lazy()
-        .filter(is_outbound)
-        .join(domains, on=PAIR, how="left")
+    return (
+        links.with_columns(share.fill_null(1.0))
         .with_columns(
             (pl.col(*_COUNTS, *_BYTES) * share).ceil().cast(pl.Int64),
             pl.when(is_divided).then("named_start").otherwise("start").alias("start"),
             pl.when(is_divided).then("named_end").otherwise("end").alias("end"),
-            share=share,
             source=pl.when(by_requests & has_domain)
             .then(pl.lit("names", SOURCES))
             .otherwise("source"),
             declared=pl.col("domain").is_not_null(),
         )
-        .drop("requests", "named_start", "named_end")
+        .drop("requests", "named_start", "named_end", "is_outbound")
     )
-    # Inside the site an address says more than a domain, so only a name that is none is kept.
-    bare = domains.filter(pl.col("domain").is_null()).select(*PAIR, "name")
-    others = pairs.lazy().filter(~is_outbound).join(bare, on=PAIR, how="left")
-    others = others.with_columns(share=1.0, declared=False)
-    return pl.concat([outbound, others], how="diagonal").collect()
 
 
 def _with_resolved_names(links: pl.DataFrame, summary: Summary, site: Site) -> pl.DataFrame:
     """Name the rest by DNS answers, and say which links' names an answer has `confirmed`."""
     is_nameless = (pl.col("direction") == OUTBOUND) & ~pl.col("declared") & ~pl.col("proxied")
     asked = summary["lookups"].lazy().select("host", "domain", asked=True).unique()
-    best = (
+    offered = (
         links.lazy()
         .filter(is_nameless)
         .select("host", "peer")
         .unique()
         .join(site.answers.lazy(), on="peer")
         .join(asked, on=["host", "domain"], how="left")
-        .sort("asked", "requests", "name", descending=[True, True, False], nulls_last=True)
-        .group_by("host", "peer")
-        .agg(resolved_name=pl.first("name"), resolved_domain=pl.first("domain"))
-    )
-    confirmed = site.answers.lazy().select("peer", "domain", confirmed=True).unique()
-    return (
-        links.lazy()
-        .join(best, on=["host", "peer"], how="left")
-        .with_columns(
-            name=pl.when(is_nameless).then(pl.coalesce("resolved_name", "name")).otherwise("name"),
-            domain=pl.when(is_nameless).then("resolved_domain").otherwise("domain"),
-        )
-        .drop("resolved_name", "resolved_domain")
-        .join(confirmed, on=["peer", "domain"], how="left")
-        .with_columns(pl.col("confirmed").is_not_null(), target=pl.coalesce("domain", "peer"))
         .collect()
     )
+    groups = Groups(offered, ("host", "peer"))
+    preferences = offered["asked"].is_null(), -offered["requests"], alphabetical(offered["name"])
+    best = offered[groups.least(*preferences)].select(
+        "host", "peer", resolved_name="name", resolved_domain="domain"
+    )
+    links = extended(links, best, ("host", "peer")).with_columns(
+        name=pl.when(is_nameless).then(pl.coalesce("resolved_name", "name")).otherwise("name"),
+        domain=pl.when(is_nameless).then("resolved_domain").otherwise("domain"),
+    )
+    confirmed = site.answers.select("peer", "domain", confirmed=True).unique()
+    return extended(
+        links.drop("resolved_name", "resolved_domain"), confirmed, ("peer", "domain")
+    ).with_columns(pl.col("confirmed").is_not_null(), target=pl.coalesce("domain", "peer"))
 
 
 def _without_relayed(links: pl.DataFrame, relayed: pl.DataFrame) -> pl.DataFrame:
     """A proxy or resolver is not blamed for what its clients are seen to ask of it."""
-    return links.join(relayed, on=["host", "domain"], how="anti") if relayed.height else links
+    marked = extended(links, relayed.with_columns(is_relayed=True), ("host", "domain"))
+    return links.filter(marked["is_relayed"].is_null())

@@ -2,33 +2,34 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import polars as pl
 
 from flowsieve.hunting import ports
+from flowsieve.hunting.groups import Groups
 from flowsieve.hunting.locality import locate
 from flowsieve.hunting.summary import TABLES, Flag, Summary
 from flowsieve.records.addresses import Network
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.runtime.threads import map_threads
 
 PROXY_DOMAINS = 10
 """A local server that is asked for this many domains by one client is a proxy, not a web site."""
 WORKSTATION_PEERS = 10
 """Outside web servers that a host must visit to count as someone's workstation."""
 MIN_HOSTS_TO_TELL = 5
-PARTS_BETWEEN_REDUCTIONS = 16
+PARTS_BETWEEN_REDUCTIONS = 8
 
 _HOST, _PEER, _PORT = pl.col("host"), pl.col("peer"), pl.col("port")
-_FACTS: dict[str, tuple[tuple[str, ...], list[pl.Expr]]] = {
-    "channels": (
-        ("host", "peer", "port"),
-        [pl.col("flags").bitwise_or(), pl.max("exchanges"), pl.max("packets_received")],
-    ),
-    "sessions": (("host", "peer", "port"), [pl.col("flags").bitwise_or()]),
-    "signatures": (("host", "peer", "port"), []),
-    "names": (("host", "peer", "port", "domain", "via"), []),
-    "lookups": (("host", "peer", "domain"), []),
-    "answers": (("peer", "name", "domain"), [pl.sum("requests")]),
+_PAIR = ("host", "peer", "port")
+_FACTS: dict[str, tuple[tuple[str, ...], dict[str, tuple[str, ...]]]] = {
+    "channels": (_PAIR, {"unions": ("flags",), "maxima": ("exchanges", "packets_received")}),
+    "sessions": (_PAIR, {"unions": ("flags",)}),
+    "signatures": (_PAIR, {}),
+    "names": ((*_PAIR, "domain", "via"), {}),
+    "lookups": (("host", "peer", "domain"), {}),
+    "answers": (("peer", "name", "domain"), {"sums": ("requests",)}),
 }
 """The keys and figures of each table that matter site-wide. They do not grow with the hours."""
 
@@ -124,19 +125,19 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
 
 
 def _distinct_facts(parts: Iterable[Summary]) -> dict[str, pl.DataFrame]:
-    def reduced(name: str, frames: list[pl.DataFrame]) -> pl.LazyFrame:
+    def reduced(name: str, frames: list[pl.DataFrame]) -> pl.DataFrame:
         keys, figures = _FACTS[name]
-        return pl.concat(frames).lazy().group_by(keys).agg(figures)
+        return narrowed(name, Groups(pl.concat(frames), keys).totals(**figures))
 
     def narrowed(name: str, frame: pl.DataFrame) -> pl.DataFrame:
         keys, figures = _FACTS[name]
-        return frame.select(*keys, *(figure.meta.output_name() for figure in figures))
+        return frame.select(*keys, *chain(*figures.values()))
 
     held = {name: [narrowed(name, TABLES[name].schema.to_frame())] for name in _FACTS}
     for part in parts:
         for name in held.keys() & part.keys():
             held[name].append(narrowed(name, part[name]))
             if len(held[name]) > PARTS_BETWEEN_REDUCTIONS:
-                held[name] = [reduced(name, held[name]).collect()]
-    frames = pl.collect_all(reduced(name, frames) for name, frames in held.items())
+                held[name] = [reduced(name, held[name])]
+    frames = map_threads(lambda name: reduced(name, held[name]), held)
     return dict(zip(held, frames, strict=True))

@@ -1,6 +1,7 @@
 """Summaries of any size: in memory while they are small, and in temporary files beyond that."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 from math import ceil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,11 +43,20 @@ class Spool:
         with self._lock:
             self._held.append(summary)
             self._bytes += size_of(summary)
-            if self._bytes > MEMORY_BYTES:
-                while self._held:
-                    self._files.append(self._write(self._held.pop()))
+            # Merged first, as each file is later cut into a piece for every partition.
+            while self._bytes > MEMORY_BYTES and (parts := self._take(PARTITION_BYTES // 2)):
+                self._files.append(self._write(merge(parts)))
+
+    def _take(self, least: int) -> list[Summary]:
+        """The oldest summaries in memory, once they have that many bytes together."""
+        sizes = accumulate(map(size_of, self._held))
+        count = next((count for count, size in enumerate(sizes, 1) if size >= least), 0)
+        taken, self._held = self._held[:count], self._held[count:]
+        return taken
 
     def __iter__(self) -> Iterator[Summary]:
+        if self._held:  # Merged once, in place of the parts, for every pass that follows.
+            self._held = [merge(self._held)]
         yield from self._held
         yield from map(_read, self._files)
 
@@ -74,7 +84,8 @@ class Spool:
     def _write(self, summary: Summary) -> dict[str, Path]:
         self._folder = self._folder or TemporaryDirectory(prefix="flowsieve-")
         self._written += 1
-        paths = {name: Path(self._folder.name, f"{self._written}.{name}") for name in summary}
+        filled = [name for name, frame in summary.items() if frame.height]
+        paths = {name: Path(self._folder.name, f"{self._written}.{name}") for name in filled}
         for name, path in paths.items():
             # Written by Python, so that a full disk is the usual OSError.
             path.write_bytes(summary[name].write_ipc(None, compression="lz4").getbuffer())

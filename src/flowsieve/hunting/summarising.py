@@ -5,6 +5,7 @@ import polars as pl
 from flowsieve.hunting import beats
 from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.domains import registered_domains
+from flowsieve.hunting.groups import distinct_values
 from flowsieve.hunting.ports import BUSY_LOGIN, DNS_PORT, LOGIN
 from flowsieve.hunting.summary import NAME, TABLES, Flag, Summary, subdomain_hash
 from flowsieve.records.traffic import Traffic
@@ -43,9 +44,9 @@ def summarise(traffic: Traffic) -> Summary:
     """Only the tables that the batch has rows for."""
     rows = _connections(traffic.connections) if traffic.connections.height else {}
     for kinds, project in _EVENT_TABLES.items():
-        if (events := traffic.events.filter(pl.col("kind").is_in(kinds))).height:
-            rows |= project(events)
-    return {name: TABLES[name].group(table) for name, table in rows.items()}
+        if (is_of_kind := traffic.events["kind"].is_in(kinds)).any():
+            rows |= project(traffic.events.filter(is_of_kind))
+    return {name: _grouped(name, table) for name, table in rows.items()}
 
 
 def summarise_flagged(connections: pl.DataFrame) -> Summary:
@@ -53,7 +54,12 @@ def summarise_flagged(connections: pl.DataFrame) -> Summary:
     rows = _events(connections).with_columns(
         pl.col("proto", "category").cast(NAME), port=_PORT, connections=_ONE
     )
-    return {"flagged": TABLES["flagged"].group(rows)}
+    return {"flagged": _grouped("flagged", rows)}
+
+
+def _grouped(name: str, rows: pl.LazyFrame) -> pl.DataFrame:
+    table = TABLES[name]
+    return table.group(rows.select(table.schema.names()).collect(engine="in-memory"))
 
 
 def _located(records: pl.DataFrame) -> pl.LazyFrame:
@@ -135,10 +141,10 @@ def _flags(services: pl.Series) -> pl.Expr:
     def flag_of(text: str) -> int:
         return sum({_SERVICES.get(name, Flag.OTHER_SERVICE) for name in text.split(",")})
 
-    distinct = services.unique().drop_nulls()
-    flags = pl.Series(list(map(flag_of, distinct)), dtype=pl.Int64)
+    distinct, places = distinct_values(services.cast(NAME))
+    flags = pl.Series([0 if text is None else flag_of(text) for text in distinct], dtype=pl.Int64)
     return (
-        pl.lit(flags.gather(services.cast(pl.Enum(distinct)).to_physical())).fill_null(0)
+        pl.lit(flags.gather(places))
         + pl.col("local_orig").fill_null(False).cast(pl.Int64) * Flag.LOCAL_HOST.value
         + pl.col("local_resp").fill_null(False).cast(pl.Int64) * Flag.LOCAL_PEER.value
     )
@@ -151,41 +157,34 @@ def _events(events: pl.DataFrame) -> pl.LazyFrame:
 
 def _names(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
     events = events.filter(pl.col("name").is_not_null())
-    names = events["name"].unique()
-    domains = pl.DataFrame([names, registered_domains(names)]).cast(NAME)
-    is_connect = pl.col("type").eq_missing("CONNECT")
-    via = pl.when(is_connect).then(pl.lit("connect")).otherwise(pl.col("kind").cast(pl.String))
-    rows = _events(events).with_columns(pl.col("name").cast(NAME), via=via.cast(NAME))
-    return {"names": rows.join(domains.lazy(), on="name")}
+    names, places = distinct_values(name := events["name"].cast(NAME))
+    domains = registered_domains(names.cast(pl.String)).cast(NAME)
+    via = (
+        pl.when(pl.col("type").eq_missing("CONNECT"))
+        .then(pl.lit("connect", NAME))
+        .when(pl.col("kind") == "tls")
+        .then(pl.lit("tls", NAME))
+        .otherwise(pl.lit("http", NAME))
+    )
+    return {"names": _events(events).with_columns(name, domains.gather(places), via=via)}
 
 
 def _lookups(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
-    names = events["name"].unique().drop_nulls()
+    # Categories of the batch's own, as shared ones would keep every name that was ever asked.
+    distinct, places = distinct_values(events["name"].cast(pl.Categorical(pl.Categories.random())))
+    names = distinct.cast(pl.String)
     name, domain = pl.col("name"), pl.col("domain")
     length = name.str.len_chars().cast(pl.Int64) - domain.str.len_chars() - 1
     # A name that starts with an address is a reputation look-up, and carries nothing else.
     carries_text = (length > 0) & ~name.str.contains(r"^(\d{1,3}\.){4}|^([0-9a-f]\.){32}")
     subdomain = subdomain_hash(name) * 256 + length.clip(0, 255)
-    described = (
-        pl.DataFrame([names, registered_domains(names)])
-        .filter(~domain.str.ends_with(".arpa"))
-        .select(name, domain.cast(NAME), subdomains=pl.when(carries_text).then(subdomain))
+    described = pl.DataFrame([names, registered_domains(names)]).select(
+        domain.cast(NAME),
+        subdomains=pl.when(carries_text).then(subdomain),
+        is_kept=~domain.str.ends_with(".arpa"),
+        name_place=pl.int_range(pl.len(), dtype=pl.UInt32),
     )
-    needed = (
-        "hour",
-        *TABLES["lookups"].keys.keys() - {"domain"},
-        *TABLES["lookups"].sample,
-        "start",
-        "requests",
-        "beats",
-    )
-    rows = (
-        _events(events)
-        .select(*needed, "status", "type", "answers")
-        .join(described.lazy(), on="name")
-        .collect()
-        .lazy()
-    )
+    rows = _events(events.hstack(described[places])).filter("is_kept")
     lookups = rows.with_columns(
         resolved=pl.col("status").eq_missing("NOERROR"),
         nonexistent=pl.col("status").eq_missing("NXDOMAIN"),
@@ -194,12 +193,13 @@ def _lookups(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
     )
     answers = (
         rows.filter(pl.col("answers").is_not_null())
-        .group_by("hour", "name", "domain", "answers")
-        .agg(pl.col("requests").sum())
+        .group_by("hour", "name_place", "answers")
+        .agg(pl.first("name", "domain"), pl.sum("requests"))
+        .with_columns(name.cast(NAME))
         .with_columns(peer=pl.col("answers").str.split(","))
         .explode("peer")
         .filter(pl.col("peer").str.contains(r"^(\d+\.\d+\.\d+\.\d+|[0-9a-f]*:[0-9a-f:]+)$"))
-        .with_columns(pl.col("peer", "name").cast(NAME))
+        .with_columns(pl.col("peer").cast(NAME))
     )
     return {"lookups": lookups, "answers": answers}
 

@@ -12,6 +12,8 @@ from typing import Any
 import polars as pl
 
 from flowsieve.hunting.beats import MAX_BEATS
+from flowsieve.hunting.groups import Groups
+from flowsieve.runtime.threads import map_threads
 
 Summary = Mapping[str, pl.DataFrame]
 """A frame for each of `TABLES`."""
@@ -20,6 +22,8 @@ NAME = pl.Categorical()
 """For addresses and domains, which repeat: joins and groups then work on small integers."""
 SKETCH_SIZE = 128
 """Smallest hashes kept of a domain's subdomains. Counts past it are estimates, good to a tenth."""
+_SETS = ("subdomains",)
+"""Lists that hold each value once, where beats may repeat."""
 
 
 class Flag(IntFlag):
@@ -65,35 +69,28 @@ class Table:
             }
         )
 
-    def group(self, rows: pl.LazyFrame) -> pl.DataFrame:
-        """Merge rows of this table, or single records that hold a value in place of each list."""
-        types = rows.collect_schema()
-        lists = [
-            pl.col(name).list.explode(keep_nulls=False, empty_as_null=False)
-            if types[name] == pl.List
-            else pl.col(name)
-            for name in self.smallest
+    def group(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Merge rows of this table, or single records that hold a value in place of each list.
+
+        They come out ordered by key, so that grouping them again over all hours needs no sorting.
+        """
+        if rows.is_empty():
+            return self.schema.to_frame()
+        groups = Groups(rows, (*self.keys, "hour"))
+        columns = groups.totals(self.sums, maxima=self.maxima, unions=self.unions).get_columns()
+        columns += [
+            groups.smallest(name, most, distinct=name in _SETS)
+            for name, most in self.smallest.items()
         ]
-        grouped = rows.group_by("hour", *self.keys).agg(
-            *(pl.col(name).sum() for name in self.sums),
-            *(pl.col(name).max() for name in self.maxima),
-            *(pl.col(name).bitwise_or() for name in self.unions),
-            *lists,
-            *(pl.col(name).min_by("first") for name in self.sample),
-        )
-        frame = grouped.cast(self.schema).collect()
-        # Sorting every list would double the cost, and few are too long.
-        too_long = (pl.col(name).list.len() > most for name, most in self.smallest.items())
-        is_long = frame.select(pl.any_horizontal(False, *too_long)).to_series()
-        if not is_long.any():
-            return frame
-        return pl.concat([frame.filter(~is_long), self.tidy(frame.filter(is_long))], rechunk=False)
+        if self.sample:
+            columns += rows.select(list(self.sample))[groups.least(rows["first"])].get_columns()
+        return pl.DataFrame(columns).select(self.schema.names()).cast(self.schema)
 
     def tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
         """With each list in order and cut to its length: equal summaries then have equal rows."""
         values = {name: pl.col(name) for name in self.smallest}
-        if "subdomains" in values:  # A set, where beats may repeat.
-            values["subdomains"] = values["subdomains"].list.drop_nulls().list.unique()
+        for name in values.keys() & _SETS:
+            values[name] = values[name].list.drop_nulls().list.unique()
         return frame.with_columns(
             listed.list.sort().list.head(self.smallest[name]) for name, listed in values.items()
         )
@@ -102,13 +99,7 @@ class Table:
         filled = [frame for frame in frames if frame.height]
         if len(filled) < 2:
             return filled[0] if filled else self.schema.to_frame()
-        rows = pl.concat(filled, rechunk=False)
-        # Batches mostly hold different hours, so few rows need the costly regrouping.
-        is_shared = (
-            rows.select(pl.col("hour", *self.keys).to_physical()).hash_rows().is_duplicated()
-        )
-        merged = self.group(rows.filter(is_shared).lazy())
-        return pl.concat([rows.filter(~is_shared), merged], rechunk=False)
+        return self.group(pl.concat(filled, rechunk=False))
 
 
 _PAIR: dict[str, Any] = {"host": NAME, "peer": NAME, "port": pl.Int32}
@@ -184,7 +175,8 @@ def subdomain_hash(name: pl.Expr) -> pl.Expr:
 def merge(summaries: Iterable[Summary]) -> Summary:
     """A table that a summary lacks counts as empty."""
     parts = list(summaries)
-    return {
-        name: table.merge(part[name] for part in parts if name in part)
-        for name, table in TABLES.items()
-    }
+
+    def merged(name: str) -> pl.DataFrame:
+        return TABLES[name].merge(part[name] for part in parts if name in part)
+
+    return dict(zip(TABLES, map_threads(merged, TABLES), strict=True))
