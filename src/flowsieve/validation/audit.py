@@ -103,19 +103,17 @@ def telling_columns(records: Records) -> dict[str, float]:
     """The features that all but give the label: binned on half the rows, scored on the others."""
     rows = np.flatnonzero(records.is_labelled)
     rows = np.random.default_rng(0).choice(rows, min(len(rows), SAMPLE_ROWS), replace=False)
-    is_attack = (records.meta["label"].gather(rows) != NORMAL).to_numpy()
-    fit, score = slice(0, None, 2), slice(1, None, 2)
-    if min(np.bincount(is_attack[half], minlength=2).min() for half in (fit, score)) < ENOUGH_ROWS:
+    is_scored, rows = np.argsort(rows) % 2, np.sort(rows)  # Gathering in order is quicker.
+    # Each row's part: normal to fit, attack to fit, normal to score, or attack to score.
+    parts = 2 * is_scored + (records.meta["label"].gather(rows) != NORMAL).to_numpy()
+    if (sizes := np.bincount(parts, minlength=4)).min() < ENOUGH_ROWS:
         return {}
     telling = {}
     for column in _plain_features(records):
-        bins = _bins(records.table[column.name].gather(rows), column)
-        normal, attack = (
-            np.bincount(bins[fit][side], minlength=bins.max() + 1) / side.sum()
-            for side in (~is_attack[fit], is_attack[fit])
-        )
-        said, truth = (attack > normal)[bins[score]], is_attack[score]
-        if (accuracy := (said[truth].mean() + 1 - said[~truth].mean()) / 2) >= TELLING_ACCURACY:
+        cells = 4 * _bins(records.table[column.name].gather(rows), column) + parts
+        shares = np.bincount(cells, minlength=cells.max() // 4 * 4 + 4).reshape(-1, 4) / sizes
+        false_alarms, detected = shares[shares[:, 1] > shares[:, 0], 2:].sum(axis=0)
+        if (accuracy := min((detected + 1 - false_alarms) / 2, 1)) >= TELLING_ACCURACY:
             telling[column.name] = float(accuracy)
     return telling
 
@@ -157,7 +155,11 @@ def _identities(records: Records, like: Records) -> pl.Series:
 
 
 def _bins(values: pl.Series, column: Column) -> np.ndarray:
-    if column.role == Role.CATEGORY or values.n_unique() <= BINS:
+    """A bin for each value, or for each of `BINS` quantiles if there are more. 0 is missing."""
+    if column.role == Role.CATEGORY:
         return ranks_of(values.to_physical())
-    ranks = values.rank("min").to_numpy()
-    return np.nan_to_num(1 + ranks * BINS / len(values)).astype(np.int64)
+    numbers = values.cast(pl.Float64).to_numpy()
+    ordered = np.sort(numbers)
+    if len(edges := ordered[np.r_[True, ordered[1:] > ordered[:-1]]]) > BINS:
+        edges = ordered[(np.ceil(np.arange(1, BINS + 1) * len(numbers) / BINS) - 2).astype(int)]
+    return np.where(np.isnan(numbers), 0, 1 + np.searchsorted(edges, numbers))
