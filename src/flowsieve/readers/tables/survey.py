@@ -57,6 +57,8 @@ def surveyed(name: str, batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame
                         f"({error}). Set TMPDIR to a larger disk."
                     ) from None
                 batch = replace(batch, frame=frame.clear())
+                # Filtered text still points into the whole batch's buffers, and keeps them alive.
+                parts[-1] = parts[-1][0].with_columns(pl.col(pl.String) + ""), parts[-1][1]
             held.append((batch, path))
         sample = pl.concat([frame for frame, _ in parts], how="vertical_relaxed")
         parts.clear()
@@ -66,12 +68,8 @@ def surveyed(name: str, batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame
 def _thinned(
     frame: pl.DataFrame, stretches: np.ndarray, stride: int
 ) -> tuple[pl.DataFrame, np.ndarray]:
-    if stride == 1:
-        return frame, stretches
     kept = stretches % stride == 0
-    part = frame.filter(kept)
-    # Filtered text still points into the whole batch's buffers, and would keep them alive.
-    return part.with_columns(pl.col(pl.String) + ""), stretches[kept]
+    return frame.filter(kept), stretches[kept]
 
 
 def _released(held: list[tuple[Cells, Path | None]]) -> Iterator[Cells]:
