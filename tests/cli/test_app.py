@@ -28,7 +28,7 @@ def folder(tmp_path, monkeypatch):
         ("train absent.csv -o new.model", "absent.csv"),
         ("train empty.csv -o new.model", "empty"),
         ("train picture.png -o new.model", "picture.png"),
-        ("train unlabelled.csv --method ehk-svm -o new.model", "needs labels"),
+        ("train unlabelled.csv --method rules-svm -o new.model", "needs labels"),
         ("train flows.csv --method magic -o new.model", "ehk-svm"),
         ("train flows.csv --method ehk-svm --set C=much -o new.model", '"much"'),
         ("train flows.csv --method ehk-svm --set C=1e8 -o new.model", "at most"),

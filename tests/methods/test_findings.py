@@ -61,9 +61,9 @@ def test_settings_are_read_as_people_type_them(method, name, given, read):
     [
         ("C", "nan", "C cannot be"),
         ("gamma", "inf", "gamma cannot be"),
-        ("degree", "2.5", "Expected int"),
+        ("degree", "2.5", "whole number"),
         ("kernel", "rbf", "Choose from hybrid, gaussian"),
-        ("search_rows", "none", "Expected int"),
+        ("search_rows", "none", "whole number"),
     ],
 )
 def test_a_bad_setting_says_what_is_expected(name, given, message):

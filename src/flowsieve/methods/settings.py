@@ -17,6 +17,8 @@ SmallCount = Annotated[int, Meta(gt=0, le=1000)]
 """For a size that multiplies the time of every fit."""
 Positive = Annotated[float, Meta(gt=0, le=LARGEST)]
 Share = Annotated[float, Meta(gt=0, le=1)]
+_WORDS = {"int": "a whole number", "float": "a number", "bool": "true or false", "null": "none"}
+_WORDS |= {"<=": "of at most", ">=": "of at least", "<": "below", ">": "above", "|": "or"}
 
 
 def make_settings(kind: type, given: Mapping[str, Any]) -> Any:
@@ -32,6 +34,7 @@ def make_settings(kind: type, given: Mapping[str, Any]) -> Any:
             values[name] = convert(_parsed(value, hint), hint, strict=False)
         except ValidationError as error:
             why = str(error).replace("`", "").partition(", got")[0].partition(" - at")[0]
+            why = re.sub(r"\.0$", "", " ".join(_WORDS.get(word, word) for word in why.split()))
             if get_origin(hint) is Literal:
                 why = f"Choose from {', '.join(get_args(hint))}"
             raise InputError(f'{name} cannot be "{value}". {why}.') from None
