@@ -99,7 +99,9 @@ def test_given_parameters_are_not_tuned(records):
 def test_tuning_sharpens_the_kernel_for_a_fine_pattern():
     x = np.random.default_rng(0).random(600)
     labels = np.where((x * 6).astype(int) % 2, "attack", "normal")
-    training = TrainingSet.of(fs.read(pl.DataFrame({"x": x, "label": labels})), False)
+    # Stripes along an even column would otherwise pass for attack runs along a clock.
+    records = fs.read(pl.DataFrame({"x": x, "label": labels}), roles={"x": "number"})
+    training = TrainingSet.of(records, False)
     tuned = tune(Search.of(training, 600, 0), SvmSettings())
     assert tuned.svm.sharpness > 1
     assert tuned.trial.accuracy > 0.93
