@@ -13,7 +13,8 @@ import polars as pl
 from flowsieve.alerting.allow import read_rules
 from flowsieve.alerting.monitor import AlertUpdate, Monitor
 from flowsieve.alerting.tally import worst_first
-from flowsieve.api.live_run import LiveRun, live_run, warn
+from flowsieve.api.detector import warn
+from flowsieve.api.live_run import LiveRun, live_run
 from flowsieve.api.stopping import stop_on_signals
 from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.model_file import load_model
@@ -33,6 +34,7 @@ from flowsieve.views.result import Result
 from flowsieve.views.writer import Writer, format_of
 
 PathName = str | os.PathLike[str]
+_WITHOUT_LABELS = ReadOptions(strict_labels=False, needs_labels=False)
 
 
 class Step(NamedTuple):
@@ -49,7 +51,7 @@ def alerts(detector: FittedDetector, records: Any, allow: PathName | None = None
     """
     require_polars()
     monitor = Monitor(detector, read_rules(allow) if allow else ())
-    batches = as_batches(records, detector.read_options(ReadOptions(strict_labels=False)))
+    batches = as_batches(records, detector.read_options(_WITHOUT_LABELS))
     closed = [update.alert for step in _steps(monitor, batches) for update in step.updates]
     warn(monitor.scorer.diagnostics())
     return alert_frame(worst_first(closed))
@@ -76,7 +78,7 @@ def watch(
     ]
     detector = load_model(model)
     monitor = Monitor(detector, read_rules(allow) if allow else (), announce=True)
-    options = detector.read_options(ReadOptions(strict_labels=False))
+    options = detector.read_options(_WITHOUT_LABELS)
     state_file = StateFile(Path(state), Path(model)) if state else None
     with live_run(monitor, names, options, follow, state_file, stop or Event()) as live:
         for _, updates in _steps(monitor, live.feed, live):

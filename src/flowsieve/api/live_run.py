@@ -1,8 +1,7 @@
 """What a live run does between batches: checkpoints, and warnings that cannot wait for its end."""
 
 import time
-import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +9,12 @@ from threading import Event
 
 from flowsieve.alerting.monitor import Monitor
 from flowsieve.alerting.updates import GroupStream
+from flowsieve.api.detector import warn
 from flowsieve.features.windows.stream import WindowStream
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.live.feed import Feed
 from flowsieve.records.diagnostics import Diagnostic
-from flowsieve.records.errors import InputError, InputWarning
+from flowsieve.records.errors import InputError
 from flowsieve.store.live_output import LiveOutput
 from flowsieve.store.state_file import State, StateFile
 from flowsieve.views.messages import word
@@ -126,8 +126,3 @@ class LiveRun:
             positions = self.feed.logs.positions()
             self._state_file.save(State(positions, output, monitor.groups, monitor.scorer.windows))
         self._is_saved = True
-
-
-def warn(diagnostics: Iterable[Diagnostic]) -> None:
-    for diagnostic in diagnostics:
-        warnings.warn(word(diagnostic), InputWarning, stacklevel=3)

@@ -69,7 +69,7 @@ def detect(
     live = follow or piped or state is not None
     # The monitor applies the span of time itself, once the windows have seen every record.
     asked = reading.options(strict_labels=False)
-    options = replace(asked, since=None, until=None)
+    options = replace(asked, since=None, until=None, needs_labels=False)
     early = None if live else stream_early(files, options)
     # The spinner ends here, or it would draw over verdicts that go to the same terminal.
     with shared.working(threads):

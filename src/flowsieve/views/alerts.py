@@ -12,6 +12,7 @@ from flowsieve.alerting.endpoints import WITHOUT_PORTS
 from flowsieve.alerting.monitor import AlertUpdate
 from flowsieve.views.amounts import amount
 from flowsieve.views.ecs_fields import iso_time
+from flowsieve.views.hunt.quantities import counted
 from flowsieve.views.messages import word
 from flowsieve.views.result import Result
 from flowsieve.views.text import printable
@@ -136,10 +137,6 @@ def whereabouts(alert: Summary) -> str:
     has_port = worst["port"] is not None and worst["protocol"] not in WITHOUT_PORTS
     port = f" port {worst['port']}" if has_port else ""
     return f"{place}, {worst['source']} → {worst['target']}{port}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def time_text(seconds: float | None) -> str | None:

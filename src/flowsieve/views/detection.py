@@ -9,9 +9,10 @@ import polars as pl
 
 from flowsieve.alerting.monitor import Monitor
 from flowsieve.alerting.timeline import Timeline
-from flowsieve.views.alerts import Summary, counted, summary, time_text, whereabouts
-from flowsieve.views.ecs_fields import LAST_TIME
+from flowsieve.records.limits import LAST_TIME
+from flowsieve.views.alerts import Summary, summary, time_text, whereabouts
 from flowsieve.views.exhibit import Chart, Exhibit
+from flowsieve.views.hunt.quantities import counted
 from flowsieve.views.messages import word
 from flowsieve.views.result import Result
 
