@@ -32,7 +32,8 @@ _DECLARED = {
 
     "auto": ("methods.auto.AutoModel",
         "profile failures tail known unknown_class additive"),
-    "tcp-failures": ("methods.normal_profile.TcpFailures", "proto failed_share tcp"),
+    "tcp-failures": ("methods.normal_profile.TcpFailures",
+        "proto failed_share tries tcp few_tries"),
     "known-attacks": ("methods.auto.KnownAttacks", "trees tail namer named"),
     "boosted-trees": ("learn.classifiers.boosting.BoostedTrees",
         "parents features lows highs values outputs gains"),

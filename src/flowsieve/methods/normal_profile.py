@@ -11,6 +11,9 @@ from flowsieve.learn.novelty.centres import Centres
 from flowsieve.learn.novelty.profile import CENTRES, fit_profile
 
 REGULARITY, FAILED_SHARE = "channel_regularity_1h", "source_to_port_failed_10m"
+TRIES = "source_to_port_count_10m"
+MIN_TRIES = 3
+"""One or two failed connections are everyday bad luck, and not a host that keeps failing."""
 REPLY = ("duration", "resp_pkts", "resp_ip_bytes", "resp_bytes", "conn_state", "service")
 """The features that change when a reply does not come."""
 NEAR = 3.0
@@ -32,16 +35,19 @@ class TcpFailures:
 
     proto: int
     failed_share: int
+    tries: int
     """Columns of the matrix."""
     tcp: float
-    """The protocol's code."""
+    few_tries: float
+    """The codes of the protocol, and of a count just under `MIN_TRIES`."""
 
     @classmethod
     def of(cls, encoding: Encoding) -> "TcpFailures | None":
-        if not (_has_outcomes(encoding) and FAILED_SHARE in encoding.names):
+        if not (_has_outcomes(encoding) and {FAILED_SHARE, TRIES} <= set(encoding.names)):
             return None
         column = encoding.names.index
-        return cls(column("proto"), column(FAILED_SHARE), _code(encoding, "proto", "tcp"))
+        codes = _code(encoding, "proto", "tcp"), _code(encoding, TRIES, MIN_TRIES - 0.5)
+        return cls(column("proto"), column(FAILED_SHARE), column(TRIES), *codes)
 
 
 def novelty(profile: Centres, failures: TcpFailures | None, matrix: np.ndarray) -> np.ndarray:
@@ -49,7 +55,8 @@ def novelty(profile: Centres, failures: TcpFailures | None, matrix: np.ndarray) 
     found = np.log(profile.distance(matrix).astype(float) + NEAR)
     if failures is not None:
         is_tcp = matrix[:, failures.proto] == failures.tcp
-        found += is_tcp * matrix[:, failures.failed_share].clip(0, 1)
+        keeps_trying = matrix[:, failures.tries] > failures.few_tries
+        found += (is_tcp & keeps_trying) * matrix[:, failures.failed_share].clip(0, 1)
     return found
 
 
@@ -98,5 +105,5 @@ def _has_outcomes(encoding: Encoding) -> bool:
     return {"proto", "outcome"} <= {each.name for each in encoding.features if each.levels}
 
 
-def _code(encoding: Encoding, name: str, value: str) -> float:
+def _code(encoding: Encoding, name: str, value: str | float) -> float:
     return float(encoding.features[encoding.names.index(name)].code(pl.Series([value]))[0])

@@ -75,7 +75,8 @@ def find(activity: Activity) -> pl.DataFrame:
     is_scan = (volume < MIN_PER_PORT * pl.col("ports")) & (pl.col("sent") < 100 * volume)
     by_crowd = pl.col("is_inbound") & (pl.col("sources") > 1)
     found = (
-        bursts.filter(by_packets | by_connections, ~is_scan)
+        bursts.with_columns(by_connections=by_connections)
+        .filter(by_packets | by_connections, ~is_scan)
         .with_columns(
             host=pl.when(by_crowd).then("peer").otherwise("source"),
             target=pl.when("is_inbound").then("peer").otherwise(WHOLE_HOST),
@@ -86,6 +87,7 @@ def find(activity: Activity) -> pl.DataFrame:
             pl.sum("connections", "packets_sent", "packets_received", "seconds"),
             links=pl.col("link").list.explode(keep_nulls=False, empty_as_null=False).unique(),
             _is_served=pl.col("is_served").all(),
+            by_connections=pl.col("by_connections").all(),
             victims=pl.col("peer").n_unique(),
         )
     )

@@ -54,6 +54,12 @@ def _among(where: pl.Expr, keys: tuple[str, ...], least: int, share: float) -> p
 def _scans(links: pl.DataFrame) -> pl.DataFrame:
     """A peer that the host looked up by name was not found by trying."""
     links = links.filter(_IS_FAILED.sum().over("host") >= MIN_TARGETS * MIN_FAILED_SHARE)
+    # Flow logs with no flags can show a victim's answers as its own tries, at the scanner's ports.
+    tried = links.group_by("host", "peer").len("tries").filter(pl.col("tries") >= MIN_TARGETS)
+    answers = tried.join(tried, left_on=["host", "peer"], right_on=["peer", "host"])
+    links = links.join(
+        answers.filter(pl.col("tries") < pl.col("tries_right")), on=["host", "peer"], how="anti"
+    )
     port, is_outward = pl.col("port"), pl.col("direction") != INTERNAL
     is_blind = pl.col("domain").is_null()
     # A browser that is partly offline, or has no route for IPv6, fails on many peers, as does a

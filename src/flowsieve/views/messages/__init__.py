@@ -9,8 +9,6 @@ from flowsieve.records.diagnostics import Diagnostic
 
 AREAS = (
     "reading",
-    "tables",
-    "flows",
     "windows",
     "audit",
     "methods",

@@ -51,14 +51,13 @@ def _login_attempts(**f: Any) -> str:
 
 
 def _flood_rate(**f: Any) -> str:
-    is_connections = f["connection_rate"] > f["packet_rate"]
-    rate = counted(
-        max(f["connection_rate"], f["packet_rate"]), "connection" if is_connections else "packet"
-    )
     whom = f["target"] or counted(f["victims"], "target")
-    source = f" from {f['sources']:,} outsiders" if f["sources"] > 1 else ""
+    whom += f" from {f['sources']:,} outsiders" if f["sources"] > 1 else ""
+    if f["by_connections"]:
+        rate = counted(f["connection_rate"], "connection")
+        return f"up to {rate} a second at {whom}, {f['connections']:,} in all"
     return (
-        f"up to {rate} a second at {whom}{source}; "
+        f"up to {counted(f['packet_rate'], 'packet')} a second at {whom}; "
         f"{f['packets_sent']:,} packets got {f['packets_received']:,} back"
     )
 
@@ -172,7 +171,7 @@ MESSAGES: dict[str, Any] = {
         f"port {port} is rare here: {counted(port_hosts, 'host uses', 'hosts use')} it"
     ),
     "wrong_service": "the sensor did not find the protocol that belongs on port {port}",
-    "new_here": "the peer is new here: no host had talked to it in {history_days:g} days of history",
+    "new_here": "the peer is new here: no host talked to it in {history_days:g} days of history",
     "new_for_host": "the peer is new to this host, after {history_days:g} days of history",
     "same_host": lambda beside, **_: f"the same host also shows: {', '.join(beside)}",
     "crowd": "the same with {peer_count:,} peers in all",
