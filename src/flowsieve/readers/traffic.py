@@ -25,12 +25,11 @@ from flowsieve.readers.traffic_files import (
 )
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
+from flowsieve.records.limits import MAX_DAMAGED_ROWS
 from flowsieve.records.traffic import Traffic
 
 __all__ = ["TrafficFile", "read_files", "read_traffic", "traffic_files", "within_span"]
 
-_ENOUGH_DAMAGE = 100_000
-"""With this many damaged rows, a mostly damaged file is given up."""
 _RETRIED_PARTS = 16
 """More than halves, so that logs which are all damaged are parsed only a few times over."""
 
@@ -48,7 +47,7 @@ def read_traffic(file: TrafficFile, options: ReadOptions) -> Iterator[Traffic]:
             damaged += batch.skipped.height
             first_damage = first_damage or next(batch.skipped.iter_rows(named=True), None)
             yield within_span(batch, options)
-            if damaged > max(rows, _ENOUGH_DAMAGE):
+            if damaged > max(rows, MAX_DAMAGED_ROWS):
                 raise InputError(f"{file.name}: most of its rows are damaged.")
     except InputError as error:
         problem = str(error)

@@ -72,8 +72,6 @@ def traffic_files(sources: Any, options: ReadOptions) -> list[TrafficFile]:
 
     Only their heads are read. Raises `InputError` if a source is missing, or if none is usable.
     """
-    if options.since is not None and options.until is not None and options.since >= options.until:
-        raise InputError("--since must be earlier than --until.")
     options = replace(options, strict_labels=False)
     listed = listed_sources(sources)
     paths = [os.fspath(source) for source in listed if not is_frame(source)]

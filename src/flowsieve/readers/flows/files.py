@@ -14,13 +14,12 @@ from flowsieve.readers.flows.layout import Layout, Unusable
 from flowsieve.readers.flows.recognition import find_log
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
+from flowsieve.records.limits import MAX_DAMAGED_ROWS
 from flowsieve.records.records import SKIPPED
 
 STANDARD_INPUT = "-"
 _LEAST_BATCH = 1 << 16
 """Records that are converted together. Collectors write many small files."""
-_ENOUGH_DAMAGE = 100_000
-"""With this many damaged rows, a mostly damaged file is given up."""
 
 
 @dataclass
@@ -73,7 +72,7 @@ class Files:
             self._held_layout, self._held_rows = log.layout, self._held_rows + records.height
             if self._held_rows >= _LEAST_BATCH or name == STANDARD_INPUT:
                 yield from self._convert()
-            if self._damaged[name] > max(self._rows[name] // 2, _ENOUGH_DAMAGE):
+            if self._damaged[name] > max(self._rows[name] // 2, MAX_DAMAGED_ROWS):
                 raise InputError(f"{name}: most of its rows are damaged.")
 
     def _convert(self) -> Iterator[pl.DataFrame]:
