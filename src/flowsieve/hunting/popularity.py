@@ -9,7 +9,7 @@ from pathlib import Path
 import polars as pl
 
 from flowsieve.hunting.domains import registered_domains
-from flowsieve.records.addresses import address_numbers, within
+from flowsieve.records.addresses import Network, address_numbers, within
 
 SHARED_SERVICE_TRUST = 0.65
 """For a popular service that also carries anyone's files or messages, and so intruders' too."""
@@ -41,14 +41,33 @@ def is_rented(names: pl.Series) -> pl.Series:
 
 def is_dynamic(domains: pl.Series) -> pl.Series:
     """Whether each registered domain is, or lies under, that of a dynamic DNS service."""
-    text, providers = domains.cast(pl.String), _entries("dynamic-dns").str.strip_prefix(".")
+    text, providers = domains.cast(pl.String), _dynamic_providers()
     parents = text.str.replace(r"^[^.]*\.", "")
-    return (text.is_in(providers.implode()) | parents.is_in(providers.implode())).fill_null(False)
+    # The list is far longer than what is asked of it, so it is only scanned, and not hashed.
+    met = providers.filter(providers.is_in(pl.concat([text, parents]).implode())).implode()
+    return (text.is_in(met) | parents.is_in(met)).fill_null(False)
 
 
 def in_provider_network(addresses: pl.Series) -> pl.Series:
+    return within(address_numbers(addresses), _provider_networks())
+
+
+def load_lists() -> None:
+    """Ahead of need, for a thread that has nothing else to do."""
+    popular_domains()
+    _provider_networks()
+    _dynamic_providers()
+
+
+@cache
+def _provider_networks() -> list[Network]:
     entries = (entry for name in _PROVIDER_NETWORKS for entry in _entries(name))
-    return within(address_numbers(addresses), (ip_network(each, strict=False) for each in entries))
+    return [ip_network(each, strict=False) for each in entries]
+
+
+@cache
+def _dynamic_providers() -> pl.Series:
+    return _entries("dynamic-dns").str.strip_prefix(".")
 
 
 @cache

@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from flowsieve.hunting.pipeline import Tally, summaries
+from flowsieve.hunting.popularity import load_lists
 from flowsieve.hunting.spool import Spool
 from flowsieve.hunting.summary import Summary
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.traffic import read_files
 from flowsieve.readers.traffic_files import TrafficFile
-from flowsieve.runtime.threads import map_threads, thread_count
+from flowsieve.runtime.threads import map_threads, stop_if_cancelled, thread_count
 
 SHARE_BYTES = 4 << 20
 """Small files go to one thread or worker in shares of about this size, as stored."""
@@ -37,12 +38,15 @@ def summarise_share(
 
 def summarise_files(files: Sequence[TrafficFile], options: ReadOptions, spool: Spool) -> Tally:
     tally, shares = Tally(), iter(shares_of(files))
+    chores = iter([load_lists])  # For the first thread to run out of files.
 
     def take_shares(_: int) -> None:
         while share := next(shares, None):
             for summary in summarise_share(share, options, tally):
                 spool.add(summary)
-                map_threads(int, ())  # Stops here if another thread has failed, or on Ctrl-C.
+                stop_if_cancelled()
+        for chore in chores:
+            chore()
 
     map_threads(take_shares, range(min(thread_count(), MOST_READERS)))
     return tally
