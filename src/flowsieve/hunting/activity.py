@@ -9,6 +9,7 @@ import polars as pl
 
 from flowsieve.alerting.allow import NO_RULE, Rule, first_matches
 from flowsieve.hunting import beats
+from flowsieve.hunting.groups import Groups, alphabetical
 from flowsieve.hunting.history import History
 from flowsieve.hunting.indicators import Indicators
 from flowsieve.hunting.joins import joined
@@ -16,9 +17,11 @@ from flowsieve.hunting.links import (
     CHANNEL,
     KEYS,
     PAIR,
+    as_logged,
     connection_links,
     distinct_sessions,
     lookup_links,
+    with_proxied_addresses,
 )
 from flowsieve.hunting.sightings import count_once
 from flowsieve.hunting.site import Site
@@ -50,7 +53,11 @@ class Activity:
         indicators: Indicators | None = None,
         history: History | None = None,
     ) -> "Activity":
-        summary = {**summary, "channels": count_once(summary["channels"])}
+        summary = {
+            **summary,
+            "channels": count_once(summary["channels"]),
+            "names": with_proxied_addresses(summary["names"], site),
+        }
         sessions = distinct_sessions(summary)
         makers = (
             partial(connection_links, summary, sessions, site),
@@ -59,7 +66,7 @@ class Activity:
         both = map_threads(call, makers)
         allowed = 0
         for place, rows in enumerate(both if rules else ()):
-            is_allowed = _is_allowed(rows, rules)
+            is_allowed = _is_allowed(rows, rules, summary, site)
             allowed += int(rows["connections"].filter(is_allowed).sum())
             both[place] = rows.filter(~is_allowed)
         links = both[0].with_row_index("link")
@@ -79,17 +86,19 @@ class Activity:
     def linked_sessions(self) -> pl.DataFrame:
         """Each session, with its link: that of the domain which it named, or else the busiest."""
         described = ("link", "target", "direction", "share", "failed")
-        links = self.links.select(*CHANNEL, *described, link_domain="domain")
+        links = self.links.select(*CHANNEL, *described, "domain", "proxy", link_peer="peer")
+        links = as_logged(links).rename({"domain": "link_domain"})
         is_its_own = pl.col("domain").eq_missing(pl.col("link_domain"))
-        return (
-            joined(links, self.sessions.with_row_index("session"), CHANNEL)
-            .sort(is_its_own, "share", "target", descending=True)
-            .unique("session", keep="first")
+        offered = joined(links, self.sessions.with_row_index("session"), CHANNEL)
+        merits = offered.select(is_its_own, pl.col("share").rank("dense"))
+        merits = merits.with_columns(target=alphabetical(offered["target"])).cast(pl.Int64) * -1
+        return offered[Groups(offered, ["session"]).least(*merits)].with_columns(
+            peer="link_peer", domain=pl.when(pl.col("proxy").is_null()).then("domain")
         )
 
     def hourly(self, links: pl.DataFrame, *carried: str) -> pl.DataFrame:
         """The summary's rows behind these links, with the `carried` columns of their link."""
-        parts = []
+        links, parts = as_logged(links), []
         for source, keys in KEYS.items():
             chosen = links.select("source", *keys, *carried).filter(pl.col("source") == source)
             rows = joined(self.summary[source], chosen.drop("source").unique(), keys).lazy()
@@ -105,9 +114,30 @@ class Activity:
         return pl.concat(parts, how="diagonal").collect()
 
 
-def _is_allowed(links: pl.DataFrame, rules: Sequence[Rule]) -> pl.Series:
-    protocol = pl.col("proto") if "proto" in links else pl.lit("udp")
-    ends = links.select(
-        "port", source="host", target="peer", protocol=protocol, name="name"
-    ).with_columns(pl.col(pl.Categorical).cast(pl.String))
-    return pl.Series(first_matches(rules, ends) != NO_RULE)
+def _is_allowed(
+    links: pl.DataFrame, rules: Sequence[Rule], summary: Summary, site: Site
+) -> pl.Series:
+    """Whether the rules cover a link under every name that it is known to have had.
+
+    A question's resolver is not where it is going, so no rule matches a look-up by that address.
+    """
+    links = links.with_row_index("place")
+    if "proto" in links:
+        keys = links.select("place", *PAIR, "domain", "declared")
+        others = [
+            keys.join(summary["names"].select(*PAIR, "domain", "name"), on=(*PAIR, "domain")),
+            keys.filter(~pl.col("declared")).join(site.answers, on=("peer", "domain")),
+        ]
+        ends = links.select("port", source="host", target="peer", protocol="proto")
+    else:
+        keys = links.select("place", *PAIR, "domain")
+        others = [joined(summary["lookups"], keys, (*PAIR, "domain"))]
+        nowhere, udp = pl.lit(None, pl.String), pl.lit("udp")
+        ends = links.select("port", source="host", target=nowhere, protocol=udp)
+    names = pl.concat(
+        rows.select("place", pl.col("name").cast(pl.String)) for rows in (links, *others)
+    ).unique()
+    ends = ends[names["place"]].with_columns(names["name"])
+    ends = ends.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    uncovered = names["place"].filter(first_matches(rules, ends) == NO_RULE)
+    return ~links["place"].is_in(uncovered.implode())

@@ -8,6 +8,7 @@ from flowsieve.hunting.joins import extended, joined
 from flowsieve.hunting.ports import ECHO_TYPES
 from flowsieve.hunting.site import Site
 from flowsieve.hunting.summary import NAME, SKETCH_SIZE, Summary
+from flowsieve.records.addresses import address_numbers
 
 OUTBOUND, INBOUND, INTERNAL = "outbound", "inbound", "internal"
 DIRECTIONS = pl.Enum([OUTBOUND, INBOUND, INTERNAL])
@@ -38,7 +39,47 @@ def connection_links(summary: Summary, sessions: pl.DataFrame, site: Site) -> pl
     is_error = (pl.col("proto") == "icmp") & ~pl.col("port").is_in(ECHO_TYPES)
     pairs = directed(_pairs(summary, sessions, named), site, without=is_error)
     links = _with_resolved_names(_with_own_names(pairs, named), summary, site)
-    return _without_relayed(links, site.relayed["names"])
+    links = _without_relayed(links, site.relayed["names"])
+    addresses = links.select(pl.col("domain").filter("proxied").unique()).to_series()
+    is_bare = pl.col("proxied") & pl.col("domain").is_in(_addresses_among(addresses))
+    return links.with_columns(
+        proxy=pl.when(is_bare).then("peer"),
+        peer=pl.when(is_bare).then("domain").otherwise("peer"),
+        domain=pl.when(is_bare).then(None).otherwise("domain"),
+    )
+
+
+def with_proxied_addresses(names: pl.DataFrame, site: Site) -> pl.DataFrame:
+    """An address that is asked of a proxy stands in for its domain, and so gets a link to itself.
+
+    That link has the address as its `peer`, no domain, and a `proxy`. `as_logged` undoes this.
+    """
+    if site.proxies.is_empty():
+        return names
+    name, domain = pl.col("name"), pl.col("domain")
+    is_proxied = extended(names, site.proxies.with_columns(proxied=True), ("peer", "port"))[
+        "proxied"
+    ]
+    bare = names.filter(is_proxied & names["domain"].is_null())["name"].unique()
+    is_bare = (
+        name.is_in(_addresses_among(bare))
+        & (name != pl.col("peer"))
+        & pl.col("host").is_in(site.local.implode())
+        & is_proxied
+    )
+    return names.with_columns(domain=pl.when(is_bare).then(name).otherwise(domain))
+
+
+def as_logged(links: pl.DataFrame) -> pl.DataFrame:
+    """With the `peer` and `domain` under which the summary has their rows."""
+    return links.with_columns(
+        peer=pl.coalesce("proxy", "peer"),
+        domain=pl.when(pl.col("proxy").is_null()).then("domain").otherwise("peer"),
+    )
+
+
+def _addresses_among(names: pl.Series) -> pl.Series:
+    return names.filter(address_numbers(names).is_not_null()).implode()
 
 
 def lookup_links(summary: Summary, site: Site) -> pl.DataFrame:
@@ -222,5 +263,5 @@ def _with_resolved_names(links: pl.DataFrame, summary: Summary, site: Site) -> p
 
 def _without_relayed(links: pl.DataFrame, relayed: pl.DataFrame) -> pl.DataFrame:
     """A proxy or resolver is not blamed for what its clients are seen to ask of it."""
-    marked = extended(links, relayed.with_columns(is_relayed=True), ("host", "domain"))
-    return links.filter(marked["is_relayed"].is_null())
+    asked = relayed.select("host", target="domain", is_relayed=True)
+    return links.filter(extended(links, asked, ("host", "target"))["is_relayed"].is_null())

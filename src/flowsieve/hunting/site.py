@@ -27,7 +27,7 @@ _FACTS: dict[str, tuple[tuple[str, ...], dict[str, tuple[str, ...]]]] = {
     "channels": (_PAIR, {"unions": ("flags",), "maxima": ("exchanges", "packets_received")}),
     "sessions": (_PAIR, {"unions": ("flags",)}),
     "signatures": (_PAIR, {}),
-    "names": ((*_PAIR, "domain", "via"), {}),
+    "names": ((*_PAIR, "name", "domain", "via"), {}),
     "lookups": (("host", "peer", "domain"), {}),
     "answers": (("peer", "name", "domain"), {"sums": ("requests",)}),
 }
@@ -80,13 +80,21 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
         .select("peer", "port")
         .unique()
     )
+    # What a proxy is asked for may be an address, which is then the target.
+    through = asked.join(proxies, on=["peer", "port"], how="semi")
+    through = through.with_columns(domain=pl.coalesce("domain", "name"))
     relayed = {
-        "names": asked.join(proxies, on=["peer", "port"], how="semi"),
+        "names": through,
         "lookups": lookups.filter(from_local, _PEER.is_in(local), _HOST != _PEER),
     }
     contacts = pl.concat(
         frame.filter(from_local).select("host", target=column)
-        for frame, column in ((own, "peer"), (names, "domain"), (lookups, "domain"))
+        for frame, column in (
+            (own, "peer"),
+            (names, "domain"),
+            (through, "domain"),
+            (lookups, "domain"),
+        )
     )
     served = own.filter(pl.col("exchanges") > 0, _PEER.is_in(local))
     browsing = own.filter(_PORT.is_in(ports.WEB), pl.col("exchanges") > 0, ~_PEER.is_in(local))

@@ -33,6 +33,8 @@ _SERVICES = {
     "ntp": Flag.NTP,
     "failed": Flag(0),  # Suricata's word for a service that it did not recognise.
 }
+_REPUTATION = r"^(\d{1,3}\.){4}\d*[^.\d]|^([0-9a-f]\.){32}"
+"""A look-up of an address's reputation, which carries nothing else: the address, then a zone."""
 _MINUTE_BITS = pl.Series([1 << minute for minute in range(60)])
 _ONE = pl.lit(1, pl.Int64)
 _MILLISECOND = pl.col("start") % HOUR_MS
@@ -175,8 +177,7 @@ def _lookups(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
     names = distinct.cast(pl.String)
     name, domain = pl.col("name"), pl.col("domain")
     length = name.str.len_chars().cast(pl.Int64) - domain.str.len_chars() - 1
-    # A name that starts with an address is a reputation look-up, and carries nothing else.
-    carries_text = (length > 0) & ~name.str.contains(r"^(\d{1,3}\.){4}|^([0-9a-f]\.){32}")
+    carries_text = (length > 0) & ~name.str.contains(_REPUTATION)
     subdomain = subdomain_hash(name) * 256 + length.clip(0, 255)
     described = pl.DataFrame([names, registered_domains(names)]).select(
         domain.cast(NAME),
