@@ -8,7 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, MinMaxScaler, OneHotEncoder
 
 import flowsieve as fs
-from flowsieve.features.encoding import MAX_LEVELS
+from flowsieve.features.encoding import FARTHEST, MAX_LEVELS, Feature
 from tests.samples import planted, planted_frame
 
 
@@ -65,3 +65,13 @@ def test_leads_a_pipeline_on_records():
     train, test = planted(), planted(seed=1)
     pipeline = make_pipeline(fs.RecordEncoder(), LogisticRegression()).fit(train, train.is_attack)
     assert pipeline.score(test, test.is_attack) > 0.9
+
+
+@pytest.mark.parametrize("logged", [True, False])
+def test_a_number_is_scaled_by_the_formula_whether_or_not_it_is_a_small_count(logged):
+    raw = np.r_[np.arange(-3, 5_000), 0.5, 4095.5, -2.5, 1e300, -1e300]
+    seen = np.sign(raw) * np.log1p(np.abs(raw)) if logged else raw
+    feature = Feature("size", logged=logged, low=1.0, span=8.0, median=0.25)
+    expected = ((seen - 1) / 8).clip(-FARTHEST, FARTHEST).astype(np.float32)
+    np.testing.assert_allclose(feature.code(pl.Series(raw)), expected, rtol=1e-6)
+    assert feature.code(pl.Series([None, np.nan, np.inf, -np.inf])).tolist() == [0.25, 0.25, 1, 0]
