@@ -2,13 +2,16 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.store import outbox
 from flowsieve.store.alerts import from_json
-from flowsieve.store.database import Database
+from flowsieve.store.database import SENDER_LOCK, Database
 from flowsieve.views.hunt.notification import notification
 
 
@@ -43,6 +46,14 @@ class Notifier:
 
     def send(self) -> list[Diagnostic]:
         """All that waits for a receiver goes as one message. What fails waits for the next call."""
+        if not self._services:
+            return []
+        lock = FileLock(self._database.folder / SENDER_LOCK, mode=0o600)
+        with suppress(Timeout), lock.acquire(blocking=False):  # Or two hunts would both send it.
+            return self._send_each()
+        return []
+
+    def _send_each(self) -> list[Diagnostic]:
         failures = []
         for number, (receiver, service) in enumerate(self._services.items(), 1):
             if not (waiting := outbox.waiting(self._database, receiver)):

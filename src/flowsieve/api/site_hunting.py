@@ -3,10 +3,12 @@
 import math
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from threading import Event
-from time import monotonic, time
+from time import monotonic, process_time, time
 from typing import TYPE_CHECKING, get_args
 
 from flowsieve.alerting.alert import Alert
@@ -14,15 +16,18 @@ from flowsieve.api.notifying import Notifier, parse_receivers
 from flowsieve.hunting.pipeline import Settings, Tally
 from flowsieve.hunting.summary import Summary
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.traffic_files import traffic_files
+from flowsieve.readers.live.bookmarks import place_of
+from flowsieve.readers.traffic_files import TrafficFile, traffic_files
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.durations import parse_duration
 from flowsieve.records.errors import InputError
 from flowsieve.records.traffic import Traffic
+from flowsieve.runtime.threads import thread_count
 from flowsieve.store.alerts import find_alert
 from flowsieve.store.database import open_database
-from flowsieve.store.marks import Status, add_marks
-from flowsieve.store.site import REPORT_HOURS, Report, open_store
+from flowsieve.store.marks import Status, add_marks, restore_marks
+from flowsieve.store.site import REPORT_HOURS, Report, SiteStore, open_store
+from flowsieve.views.hunt.output import warnings_of
 from flowsieve.views.messages import word
 
 if TYPE_CHECKING:
@@ -31,6 +36,7 @@ if TYPE_CHECKING:
 POLL_SECONDS = 1.0
 REST_FACTOR = 9
 """A follower rests this many times as long as a round took, and so uses a tenth of the machine."""
+LONGEST_REST_SECONDS = 300
 RETRY_SECONDS = 15
 """Between tries at a receiver that is down."""
 
@@ -46,36 +52,32 @@ class StoreHunt:
     notify: Sequence[str] = field(default=(), repr=False)
 
     def once(self) -> tuple[Tally, Report]:
-        services = parse_receivers(self.notify)
-        self._check_places()
-        with open_store(self.folder, self.places, self.options, self._keep_hours()) as store:
-            notifier, tally = Notifier(store.database, services), store.read_new()
+        with self._opened(follows=False) as (store, notifier):
+            tally = store.read_new()
             if not store.summaries.hours() and self.places:
                 traffic_files(self.places, self.options)  # Says what is wrong with them.
+                if problems := warnings_of(tally):
+                    raise InputError(f"Nothing could be read. {problems[0]}")
             since, until = self.options.since, self.options.until
-            report = store.report(
-                self.settings, since, until, self._flagged(tally), notifier.receivers
-            )
+            flagged = partial(self._flagged, tally)
+            report = store.report(self.settings, since, until, flagged, notifier.receivers)
             tally.warnings += notifier.send()
         return tally, report
 
     def follow(self, stop: Event, silence: float) -> Iterator[tuple[Tally, Report | None]]:
         """A round at a time until `stop` is set, with a report whenever there are new records."""
-        services = parse_receivers(self.notify)
-        self._check_places()
-        with open_store(self.folder, self.places, self.options, self._keep_hours()) as store:
-            notifier, watch = (
-                Notifier(store.database, services),
-                _SilenceWatch(self.places, silence),
-            )
-            is_due, retry_at = bool(store.summaries.hours()), 0.0
+        with self._opened(follows=True) as (store, notifier):
+            watch = _SilenceWatch(self.places, silence)
+            is_due, retry_at = True, 0.0
             while not stop.is_set():
-                began, report = monotonic(), None
+                began, report = process_time(), None
                 tally = store.read_new(watch.noting(stop), last=False)
-                if is_due or tally.connections or tally.events:
-                    flagged = self._flagged(tally)
+                if (is_due or tally.connections or tally.events) and store.summaries.hours():
+                    flagged = partial(self._flagged, tally)
                     report = store.report(self.settings, None, None, flagged, notifier.receivers)
-                rest, is_due = max(POLL_SECONDS, REST_FACTOR * (monotonic() - began)), False
+                # The first round catches up, and says little about the next.
+                rest = 0 if is_due else REST_FACTOR * (process_time() - began) / thread_count()
+                is_due = False
                 for change in watch.changes():
                     tally.warnings.append(change)
                     notifier.tell(f"{change.code} {time()}", word(change))
@@ -83,9 +85,18 @@ class StoreHunt:
                     tally.warnings += failures
                     retry_at = monotonic() + RETRY_SECONDS
                 yield tally, report
-                stop.wait(min(rest, 300))
+                stop.wait(min(max(rest, POLL_SECONDS), LONGEST_REST_SECONDS))
+
+    @contextmanager
+    def _opened(self, follows: bool) -> Iterator[tuple[SiteStore, Notifier]]:
+        services, keep_hours = parse_receivers(self.notify), self._keep_hours()
+        self._check_places()
+        with open_store(self.folder, self.places, self.options, keep_hours, follows) as store:
+            yield store, Notifier(store.database, services)
 
     def _check_places(self) -> None:
+        if self.detector and not self.places:
+            raise InputError("--model scores the logs themselves. Give them as well as --store.")
         for place in self.places:
             if place == "-" or Path(place).is_fifo():
                 raise InputError(
@@ -93,7 +104,7 @@ class StoreHunt:
                 )
             if not Path(place).expanduser().exists():
                 raise InputError(f"{place}: no such file or folder. Check the path.")
-            if Path(self.folder).resolve().is_relative_to(Path(place).resolve()):
+            if _resolved(self.folder).is_relative_to(_resolved(place)):
                 raise InputError(
                     f"The store would be read with the logs in {place}. Put it elsewhere."
                 )
@@ -105,16 +116,26 @@ class StoreHunt:
             raise InputError("--keep must be a day or more, since a hunt reports on the last day.")
         return hours
 
-    def _flagged(self, tally: Tally) -> Iterator[Summary]:
+    def _flagged(self, tally: Tally, since: float) -> Iterator[Summary]:
         """A store depends on no model, so the model reads the files that this run was given."""
         if self.detector is None:
             return
-        if not self.places:
-            raise InputError("--model scores the logs themselves. Give them as well as --store.")
         from flowsieve.hunting.flagging import flagged_summaries
 
         files = traffic_files(self.places, self.options)
-        yield from flagged_summaries(self.detector, files, self.options, tally)
+        recent = [file for file in files if file.has_connections and _may_reach(file, since)]
+        yield from flagged_summaries(self.detector, recent or files, self.options, tally)
+
+
+def _resolved(place: str | os.PathLike[str]) -> Path:
+    return Path(place).expanduser().resolve()
+
+
+def _may_reach(file: TrafficFile, since: float) -> bool:
+    """A file holds nothing from after it was last written, give or take a time zone."""
+    with suppress(OSError):
+        return any(_resolved(path).stat().st_mtime >= since - 86_400 for path, _ in file.places)
+    return True
 
 
 class _SilenceWatch:
@@ -129,7 +150,7 @@ class _SilenceWatch:
         def goes_on(batch: Traffic) -> bool:
             for file in (*batch.connections["file"].head(1), *batch.events["file"].head(1)):
                 for place in self._heard:
-                    if Path(file).is_relative_to(Path(place).expanduser()):
+                    if Path(place_of(file)).is_relative_to(place_of(Path(place).expanduser())):
                         self._heard[place] = monotonic()
             return not stop.is_set()
 
@@ -181,6 +202,8 @@ def mark_alert(
         raise InputError(f'A mark is harmless, malicious or open, not "{status}".')
     seconds = None if duration is None else parse_duration(duration, "--for")
     with open_database(store) as database:
+        database.check()
+        restore_marks(database)
         alert = find_alert(database, id)
         add_marks(database, [alert], status, note, seconds, domain, all_hosts)
     return alert

@@ -5,6 +5,7 @@ from cyclopts import Parameter
 
 from flowsieve.cli import options as shared
 from flowsieve.cli.outputs import check_paths
+from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 
 
@@ -17,6 +18,10 @@ def extract(
         Literal["conn", "kdd", "kyoto"],
         Parameter(help="Zeek's columns, or those of KDD99 or Kyoto 2006+ that traffic can supply."),
     ] = "conn",
+    store: Annotated[
+        Path | None,
+        Parameter(help="Label the connections from the marks in this store, for `train`."),
+    ] = None,
     threads: shared.Threads = None,
     reading: shared.Reading = shared.Reading(),
 ) -> None:
@@ -35,9 +40,16 @@ def extract(
         from flowsieve.views.messages import word
         from flowsieve.views.table_files import write_tables
 
-        extraction = Extraction(layout)
+        labels = None
+        if store:
+            from flowsieve.store.labelling import Labels
+
+            labels = Labels(store, files, reading.options())
+        extraction = Extraction(layout, labels)
         batches = reading.stream(files, windows=None if layout == "conn" else layout)
         write_tables(read_ahead(extraction.tables(batches)), output)
     for diagnostic in extraction.diagnostics:
         terminal.warn(word(diagnostic))
     terminal.say(f"Wrote {extraction.rows:,} connections to {output}.")
+    if labels:
+        terminal.say(word(Diagnostic("store.labelled", labels.counts)))

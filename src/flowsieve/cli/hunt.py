@@ -98,12 +98,16 @@ def hunt(
     Example: flowsieve hunt /opt/zeek/logs/2026-01-05 --report hunt.html
     """
     files = files or []
+    if any("://" in file for file in files):  # Not quoted, as it may hold a receiver's secrets.
+        raise InputError("Logs are read from files, not addresses. Give each its own --notify.")
     if not store and (keep or follow or (notify and not os.environ.get("FLOWSIEVE_NOTIFY"))):
         raise InputError(
             "--keep, --follow and --notify need a store to remember in. Add --store DIR."
         )
     if not files and (follow or not store):
         raise InputError("Give the logs to read, such as: flowsieve hunt /opt/zeek/logs/current")
+    if store and dask:
+        raise InputError("A store reads only what is new, on this machine. Leave out --dask.")
     if follow and (since or until):
         raise InputError("--follow reports on the present, so --since and --until cannot apply.")
     check_paths([allow, intel, model, *files], alerts=output, report=report)
@@ -121,8 +125,6 @@ def hunt(
             tally, outcome = run_hunt(files, options, settings, detector, dask)
         shown.finish(tally, outcome)
         return
-    if dask:
-        raise InputError("A store reads only what is new, on this machine. Leave out --dask.")
     from flowsieve.api.site_hunting import StoreHunt
 
     stored = StoreHunt(store, files, options, settings, detector, keep, notify)

@@ -1,5 +1,6 @@
 """Where a hunt's alerts, report and closing words go."""
 
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -50,7 +51,7 @@ class HuntOutput:
             stop = stack.enter_context(stop_on_signals())
             live = self.output and stack.enter_context(closing(LiveOutput(self.output)))
             is_first = not live or live.is_empty
-            written: set[str] = set()
+            written = set() if is_first else self._ids_written()
             for tally, found in hunt.follow(stop, silence):
                 for warning in warnings_of(tally):
                     terminal.warn(warning)
@@ -58,14 +59,20 @@ class HuntOutput:
                     continue
                 summary = closing_line(tally, found.outcome, self.min_severity, found)
                 self._write_report(found.outcome, summary, notes_of(tally, found.outcome))
-                news = found.outcome.shown if is_first else found.new
-                if news := [alert for alert in news if alert.id not in written]:
+                if news := [alert for alert in found.outcome.shown if alert.id not in written]:
                     if live:
                         live.write(alerts_text(news, self.format, is_first).encode())
                     else:
                         self._print(news, is_first)
                     written.update(alert.id for alert in news)
                     is_first = False
+
+    def _ids_written(self) -> set[str]:
+        """The file itself says what it has, so a kill can neither lose an alert nor repeat one."""
+        if not (self.output and self.output.is_file()):
+            return set()
+        with self.output.open(errors="replace") as lines:
+            return {id for line in lines for id in re.findall(r"\b[0-9a-f]{12}\b", line)}
 
     def _print(self, alerts: Sequence[Alert], header: bool = True) -> None:
         if self.format == "table" and sys.stdout.isatty():

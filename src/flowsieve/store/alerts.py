@@ -32,16 +32,17 @@ def to_json(alert: Alert) -> str:
 
 
 def from_json(body: str, status: str = "open") -> Alert:
+    """Raises `JSONDecodeError` if it is damaged, which `open_database` explains."""
     fields = json.loads(body)
-    figures = fields["figures"]
-    plain: dict[str, Any] = {
-        name: tuple(fields[name]) if name in _LISTS else fields[name] for name in _FIELDS
-    }
-    return Alert(
-        **plain,
-        reasons=tuple(Diagnostic(code, figures[place]) for code, place in fields["reasons"]),
-        status=status,
-    )
+    try:
+        plain: dict[str, Any] = {
+            name: tuple(fields[name]) if name in _LISTS else fields[name] for name in _FIELDS
+        }
+        figures = fields["figures"]
+        reasons = tuple(Diagnostic(code, figures[place]) for code, place in fields["reasons"])
+    except (LookupError, TypeError, ValueError) as error:
+        raise json.JSONDecodeError("not an alert", body, 0) from error
+    return Alert(**plain, reasons=reasons, status=status)
 
 
 def subjects_of(alert: Alert) -> list[tuple[str, str]]:
@@ -52,50 +53,65 @@ def subjects_of(alert: Alert) -> list[tuple[str, str]]:
 
 def save_alerts(
     database: Database, alerts: Sequence[Alert], since: float, oldest: float
-) -> list[Alert]:
-    """Make these, from a hunt on all that came after `since`, the current ones. Gives the new.
+) -> set[str]:
+    """Make these, from a hunt on all that came after `since`, the current ones. Gives the new ids.
 
     An earlier alert stays until it ends before `oldest`, unless the hunt saw all of its hours
     again and did not raise it.
     """
     with database.transaction():
-        known = {
-            row[0]: row[1:]
-            for row in database.execute("SELECT id, start, end, first_start FROM alerts")
-        }
+        query = "SELECT id, start, end, first_start FROM alerts"
+        known = {row[0]: row[1:] for row in database.execute(query)}
         database.execute("UPDATE alerts SET is_current = 0 WHERE is_current")
         for alert in alerts:
             start, end, first_start = known.get(alert.id, (alert.start, None, alert.start))
             # As the hours slide on, only the tail of a finished incident is left to be seen.
             if start < since and alert.end == end:
                 database.execute("UPDATE alerts SET is_current = 1 WHERE id = ?", (alert.id,))
-                continue
-            counterparts = " ".join(["", *alert.domains, *alert.peers, ""])
-            database.execute(
-                "REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, ?)",
-                (
-                    *(alert.id, alert.kind, alert.severity, alert.score, alert.host),
-                    *(alert.start, alert.end, min(first_start, alert.start or 0), alert.status),
-                    *(json.dumps(subjects_of(alert)), counterparts, to_json(alert)),
-                ),
-            )
+            else:
+                _store(database, alert, min(first_start, alert.start or 0), True)
         database.execute(
             "DELETE FROM alerts WHERE NOT is_current AND "
             "(end < ? OR first_start >= ? AND id NOT IN (SELECT alert FROM marks))",
             (oldest, since),
         )
-    return [alert for alert in alerts if alert.id not in known]
+    return {alert.id for alert in alerts} - known.keys()
+
+
+def add_alerts(database: Database, alerts: Sequence[Alert], are_current: bool) -> set[str]:
+    """Store those that are new, so that they can be marked, and give their ids."""
+    with database.transaction():
+        known = {id for (id,) in database.execute("SELECT id FROM alerts")}
+        for alert in alerts:
+            if alert.id not in known:
+                _store(database, alert, alert.start or 0, are_current)
+    return {alert.id for alert in alerts} - known
+
+
+def _store(database: Database, alert: Alert, first_start: float, is_current: bool) -> None:
+    counterparts = " ".join(["", *alert.domains, *alert.peers, ""])
+    database.execute(
+        "REPLACE INTO alerts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *(alert.id, alert.kind, alert.severity, alert.score, alert.host),
+            *(alert.start, alert.end, first_start, is_current, alert.status),
+            *(json.dumps(subjects_of(alert)), counterparts, to_json(alert)),
+        ),
+    )
 
 
 def find_alert(database: Database, id: str) -> Alert:
     """By its id, or the start of it. An alert that was marked is found after it was forgotten."""
-    id = id.strip().lower()
+    id = id.strip().lower().encode(errors="replace").decode()
     rows = database.execute(
         "SELECT id, body, status FROM alerts WHERE substr(id, 1, ?1) = ?2 "
-        "UNION ALL SELECT alert, body, 'open' FROM marks WHERE substr(alert, 1, ?1) = ?2",
+        "UNION ALL SELECT alert, body, 'open' FROM "
+        "(SELECT alert, body FROM marks WHERE substr(alert, 1, ?1) = ?2 ORDER BY number DESC)",
         (len(id), id),
     ).fetchall()
-    if len(id) < MIN_ID_LETTERS or len({row[0] for row in rows}) != 1:
+    if len(id) < MIN_ID_LETTERS:
+        raise InputError(f"Give at least {MIN_ID_LETTERS} characters of the alert's id.")
+    if len({row[0] for row in rows}) != 1:
         problem = "several alerts whose ids start with" if rows else "no alert"
         raise InputError(
             f'The store {database.folder} has {problem} "{id[:40]}". '

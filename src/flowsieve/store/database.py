@@ -15,16 +15,21 @@ from flowsieve.records.errors import InputError
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"fsiv")
-DATABASE, LOCK = "site.db", "writer.lock"
+DATABASE, SUMMARIES, MARK_COPY = "site.db", "summaries", "marks.jsonl"
+LOCK, SENDER_LOCK = "writer.lock", "sender.lock"
+PAGE_BYTES = 1_024
+"""At SQLite's usual size, the empty ends of pages are a tenth of a small site's store."""
 BUSY_SECONDS = 30
 """How long a mark waits for a hunt's transaction, which takes a fraction of that."""
 
+_DISK_ADVICE = "check that the disk is not full, and that the store is yours"
 _SCHEMA = """
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE files (
-    name TEXT NOT NULL, first_hour INTEGER NOT NULL, path TEXT NOT NULL, checksum INTEGER NOT NULL,
-    PRIMARY KEY (name, first_hour)
+    name TEXT NOT NULL, first_hour INTEGER NOT NULL, last_hour INTEGER NOT NULL,
+    path TEXT NOT NULL, checksum INTEGER NOT NULL, PRIMARY KEY (name, first_hour)
 ) WITHOUT ROWID;
+CREATE TABLE positions (content BLOB NOT NULL);
 CREATE TABLE hours (hour INTEGER PRIMARY KEY, records INTEGER NOT NULL);
 CREATE TABLE alerts (
     id TEXT PRIMARY KEY, kind TEXT NOT NULL, severity TEXT NOT NULL, score REAL NOT NULL,
@@ -34,8 +39,8 @@ CREATE TABLE alerts (
 );
 CREATE TABLE marks (
     number INTEGER PRIMARY KEY AUTOINCREMENT, alert TEXT NOT NULL, status TEXT NOT NULL,
-    host TEXT, subjects TEXT NOT NULL, note TEXT NOT NULL, made REAL NOT NULL, ends REAL,
-    body TEXT NOT NULL
+    host TEXT, subjects TEXT NOT NULL, minor TEXT NOT NULL, note TEXT NOT NULL,
+    made REAL NOT NULL, ends REAL, body TEXT NOT NULL
 );
 CREATE TABLE outbox (
     receiver TEXT NOT NULL, subject TEXT NOT NULL, body TEXT, queued REAL NOT NULL,
@@ -70,14 +75,19 @@ class Database:
     def set(self, name: str, value: Any) -> None:
         self.execute("REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
 
+    def check(self) -> None:
+        """Reads every page."""
+        if (verdict := self.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
+            raise self.damaged(verdict.splitlines()[-1])
+
     def damaged(self, problem: object) -> InputError:
         return damaged(self.folder, problem)
 
 
 def damaged(folder: Path, problem: object) -> InputError:
     return InputError(
-        f"The store {folder} is damaged ({problem}). Nothing in it was changed; restore it from "
-        "a backup."
+        f"The store {folder} is damaged ({str(problem)[:100]}). Restore it from a backup; or move "
+        f"{DATABASE}* and {SUMMARIES} out of it and hunt the logs again, which keeps its marks."
     )
 
 
@@ -94,10 +104,12 @@ def open_database(place: str | os.PathLike[str], create: bool = False) -> Iterat
             _prepare(database)
             yield database
     except sqlite3.OperationalError as error:
-        if error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_ERROR:  # Such as a missing table.
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code == sqlite3.SQLITE_ERROR:  # Such as a missing table, or text that is not UTF-8.
             raise damaged(folder, error) from error
-        raise OSError(errno.EIO, f"{error}; the disk may be full or locked", str(path)) from error
-    except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+        advice = "another program is holding it" if code == sqlite3.SQLITE_BUSY else _DISK_ADVICE
+        raise OSError(errno.EIO, f"{error}; {advice}", str(path)) from error
+    except (sqlite3.DatabaseError, json.JSONDecodeError, UnicodeDecodeError) as error:
         raise damaged(folder, error) from error
 
 
@@ -118,13 +130,12 @@ def only_writer(database: Database) -> Iterator[None]:
 
 
 def _make_folder(folder: Path, create: bool) -> None:
-    if (folder / "summaries").is_dir():
+    if (folder / LOCK).is_file() and (folder / SUMMARIES).is_dir():
         raise damaged(folder, f"{DATABASE} is missing")
     if not create:
         raise InputError(f"{folder} is not a store. Make one with: flowsieve hunt LOGS --store DIR")
-    if folder.exists() and (
-        not folder.is_dir() or {each.name for each in folder.iterdir()} - {DATABASE, "lost+found"}
-    ):
+    own = {DATABASE, MARK_COPY, LOCK, SENDER_LOCK, "lost+found"}
+    if folder.exists() and (not folder.is_dir() or {each.name for each in folder.iterdir()} - own):
         raise InputError(f"{folder} holds other things. Name a new or empty folder for the store.")
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
@@ -140,8 +151,9 @@ def _prepare(database: Database) -> None:
         return (database.execute(f"PRAGMA {text}").fetchone() or [None])[0]
 
     if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
-        if (database.folder / "summaries").is_dir():
+        if (database.folder / SUMMARIES).is_dir():
             raise database.damaged(f"{DATABASE} is empty")
+        pragma(f"page_size = {PAGE_BYTES}")
         pragma("journal_mode = WAL")
         with database.transaction():
             if not pragma("user_version"):  # Another process may have come first.
@@ -150,7 +162,7 @@ def _prepare(database: Database) -> None:
                 pragma(f"application_id = {APPLICATION_ID}")
                 pragma(f"user_version = {FORMAT_VERSION}")
     if pragma("application_id") != APPLICATION_ID:
-        raise InputError(f"{database.folder / DATABASE} is not a flowsieve store.")
+        raise InputError(f"{database.folder / DATABASE} is damaged, or not a flowsieve store.")
     if (version := pragma("user_version")) != FORMAT_VERSION:
         raise InputError(
             f"The store {database.folder} is of format {version}, and this flowsieve reads format "

@@ -15,6 +15,7 @@ from flowsieve.readers.lines import whole_lines
 from flowsieve.readers.sources import Entry, entries_at
 from flowsieve.records.errors import InputError
 from flowsieve.store.database import Database
+from flowsieve.store.positions import read_positions
 
 Sample = Mapping[str, Any]
 LONGEST_LINE = 4_000
@@ -40,7 +41,7 @@ class LineSearch:
     """Opens only files that the store has read, and unpacks about `budget` bytes at most."""
 
     def __init__(self, database: Database, budget: int) -> None:
-        positions = database.setting("positions", [])
+        positions = read_positions(database)["bookmarks"]
         self._modified = {each["name"]: each["modified"] / 1e9 for each in positions}
         self._budget = budget
         self.gave_up = False

@@ -4,17 +4,20 @@ Marks are only ever added. An alert's latest mark is the one in force, so undoin
 """
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import time
 from typing import Literal
 
 from flowsieve.alerting.alert import Alert
-from flowsieve.hunting.ranking import ANY_PEER
+from flowsieve.hunting.ranking import ANY_PEER, NOTABLE
+from flowsieve.hunting.weights import THRESHOLDS
 from flowsieve.records.errors import InputError
 from flowsieve.store.alerts import subjects_of, to_json
 from flowsieve.store.database import Database
+from flowsieve.store.mark_copy import copying_new_marks, reconcile, rewrite_copy
 
 Status = Literal["harmless", "malicious", "open"]
 ANY_KIND = "*"
@@ -35,27 +38,36 @@ class Mark:
     note: str
     made: float
     ends: float | None
+    minor: list[tuple[str, str]] = field(default_factory=list)
+    """Subjects that were too slight to have been judged. They are covered while they stay so."""
 
 
 class Marks:
     """Those in force now. Of several that cover a finding, the narrowest wins, then the latest."""
 
     def __init__(self, marks: Iterable[Mark]) -> None:
-        latest = {mark.alert: mark for mark in marks}
-        self._covering: dict[tuple[str | None, str, str], Mark] = {
-            (mark.host, kind, target): mark
-            for mark in sorted(latest.values(), key=lambda mark: mark.number)
-            if mark.ends is None or mark.ends > time()
-            for kind, target in mark.subjects
-        }
+        latest = sorted({mark.alert: mark for mark in marks}.values(), key=lambda m: m.number)
+        self.in_force = [mark for mark in latest if mark.ends is None or mark.ends > time()]
+        self._covering: dict[tuple[str | None, str, str], list[Mark]] = defaultdict(list)
+        for mark in reversed(self.in_force):
+            for kind, target in mark.subjects:
+                self._covering[mark.host, kind, target].append(mark)
 
-    def covering(self, kind: str, host: str, target: str) -> Mark | None:
+    def covering(self, kind: str, host: str, target: str, score: float = math.inf) -> Mark | None:
         kinds = (kind,) if kind in _OWN_EVIDENCE else (kind, ANY_KIND)
-        found = (self._covering.get((who, what, target)) for who in (host, None) for what in kinds)
-        return next(filter(None, found), None)
+        found = [
+            mark
+            for who in (host, None)
+            for what in kinds
+            for mark in self._covering.get((who, what, target), ())
+            if score < THRESHOLDS["medium"] or (what, target) not in mark.minor
+        ]
+        # "open" withdraws what came before it, and does not stand against a later decision.
+        last = max((mark.number for mark in found), default=0)
+        return next((mark for mark in found if mark.status != "open" or mark.number == last), None)
 
-    def __call__(self, kind: str, host: str, target: str, score: float = 0) -> str:
-        mark = self.covering(kind, host, target)
+    def __call__(self, kind: str, host: str, target: str, score: float = math.inf) -> str:
+        mark = self.covering(kind, host, target, score)
         return mark.status if mark else "open"
 
     def status_of(self, host: str, subjects: Iterable[tuple[str, str]]) -> str:
@@ -68,10 +80,12 @@ class Marks:
 
 def all_marks(database: Database) -> list[Mark]:
     """The oldest first, with those that have ended or were replaced."""
-    query = "SELECT number, alert, status, host, subjects, note, made, ends FROM marks ORDER BY 1"
+    rows = database.execute(
+        "SELECT number, alert, status, host, subjects, note, made, ends, minor FROM marks ORDER BY 1"
+    )
     return [
-        Mark(number, alert, status, host, [*map(tuple, json.loads(subjects))], note, made, ends)
-        for number, alert, status, host, subjects, note, made, ends in database.execute(query)
+        Mark(number, alert, status, host, _pairs(subjects), note, made, ends, _pairs(minor))
+        for number, alert, status, host, subjects, note, made, ends, minor in rows
     ]
 
 
@@ -88,14 +102,15 @@ def add_marks(
     if len(note) > MAX_NOTE_LETTERS:
         raise InputError(f"The note is past the limit of {MAX_NOTE_LETTERS:,} characters.")
     now, numbers = time(), []
-    with database.transaction():
+    with copying_new_marks(database):
         for alert in alerts:
             subjects = _widened(alert, whole_domain, all_hosts)
             row = (alert.id, status, None if all_hosts else alert.host, json.dumps(subjects))
+            ends = None if seconds is None else now + seconds
             text = note.encode(errors="replace").decode()
             added = database.execute(
-                "INSERT INTO marks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
-                (*row, text, now, None if seconds is None else now + seconds, to_json(alert)),
+                "INSERT INTO marks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                (*row, json.dumps(_minor(alert)), text, now, ends, to_json(alert)),
             )
             numbers.append(added.lastrowid or 0)
         refresh_statuses(database)
@@ -106,6 +121,13 @@ def remove_marks(database: Database, numbers: Iterable[int]) -> None:
     """As if they had never been made."""
     with database.transaction():
         database.executemany("DELETE FROM marks WHERE number = ?", zip(numbers))
+        refresh_statuses(database)
+        rewrite_copy(database)
+
+
+def restore_marks(database: Database) -> None:
+    """Take back from their second copy any marks that the database has lost."""
+    if reconcile(database):
         refresh_statuses(database)
 
 
@@ -122,6 +144,21 @@ def refresh_statuses(database: Database) -> None:
             database.executemany("UPDATE alerts SET status = ? WHERE id = ?", rows)
 
 
+def _pairs(text: str) -> list[tuple[str, str]]:
+    return list(map(tuple, json.loads(text)))
+
+
+def _minor(alert: Alert) -> list[tuple[str, str]]:
+    """Such as the few bytes that a beacon sends, which are no licence for a large upload."""
+    findings = alert.evidence["findings"]
+    judged = {
+        (each["kind"], each["target"])
+        for each in findings
+        if each["kind"] == alert.kind or each["score"] >= NOTABLE
+    }
+    return sorted({(each["kind"], each["target"]) for each in findings} - judged)
+
+
 def _widened(alert: Alert, whole_domain: bool, all_hosts: bool) -> list[tuple[str, str]]:
     subjects, target = subjects_of(alert), alert.evidence["target"]
     if whole_domain:
@@ -136,5 +173,6 @@ def _widened(alert: Alert, whole_domain: bool, all_hosts: bool) -> list[tuple[st
                 f"The alert {alert.id} has no one peer, so a mark for all hosts would hide every "
                 f"{alert.kind}. Mark each host's, or use an allow list."
             )
+        # Without a peer it would cover every host's scan, or whatever else was merged into it.
         subjects = [subject for subject in subjects if subject[1]]
     return subjects

@@ -53,10 +53,9 @@ def delivered(database: Database, receiver: str, subjects: Iterable[str]) -> Non
         )
 
 
-def forget_delivered(database: Database, before: float) -> None:
+def forget(database: Database, before: float) -> None:
     """An alert that was forgotten and comes back is news again."""
     database.execute(
-        "DELETE FROM outbox WHERE body IS NULL AND queued < ? "
-        "AND subject NOT IN (SELECT id FROM alerts)",
+        "DELETE FROM outbox WHERE queued < ? AND subject NOT IN (SELECT id FROM alerts)",
         (before,),
     )

@@ -8,7 +8,8 @@ import polars as pl
 from flowsieve.hunting.summary import TABLES
 from flowsieve.records.errors import InputError
 from flowsieve.store.database import Database
-from flowsieve.store.summaries import Summaries, latest_hour
+from flowsieve.store.hours import latest_hour
+from flowsieve.store.summaries import Summaries
 
 Role = Literal["host", "peer", "domain"]
 Rows = list[dict[str, Any]]

@@ -1,7 +1,7 @@
 """Connections as a plain table: under Zeek's column names, or those of KDD99 or Kyoto 2006+."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -28,7 +28,10 @@ _LARGEST_COUNT = 2.0**64 - 2048  # The last float that fits 64 bits.
 class Extraction:
     """Turns batches into tables that all have the same columns, and keeps count."""
 
-    def __init__(self, layout: str = FAMILY) -> None:
+    def __init__(
+        self, layout: str = FAMILY, label: Callable[[Records], Records] | None = None
+    ) -> None:
+        self._label = label
         self.rows = 0
         self._layout = layout
         self._windows = WindowStream(family=layout)
@@ -72,6 +75,8 @@ class Extraction:
                 f"{file} holds {batch.schema.format} records, not connections. "
                 "Give captures, or Zeek, Suricata or Argus logs."
             )
+        if self._label:
+            batch = self._label(batch)
         table = self._as_zeek(batch) if self._layout == FAMILY else self._as_published(batch)
         if not self._columns:
             self._columns, self._first_file = table.columns, file

@@ -1,7 +1,8 @@
 """What is new in a folder, an archive, a compressed file or a capture."""
 
+import hashlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import chain
@@ -9,7 +10,8 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Generic, NamedTuple
 
-from flowsieve.readers.contract import Format
+from flowsieve.readers.contract import Format, ReadOptions
+from flowsieve.readers.live.archiving import Archiving, may_rotate
 from flowsieve.readers.live.bookmarks import Bookmark, fingerprint, place_of
 from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log, read_at
 from flowsieve.readers.live.parsing import (
@@ -47,6 +49,9 @@ class LogFolder(Generic[Batch]):
         self._unfinished: set[str] = set()
         self._growing: dict[Bookmark, tuple[Parsing[Batch], Stamp]] = {}
         """The files whose parsers may hold rows back."""
+        self.present: set[str] | None = None
+        """The digests of its files, once it has been listed."""
+        self._archiving = Archiving(progress.archive_wait or 0)
 
     @property
     def unfinished_files(self) -> list[str]:
@@ -55,11 +60,22 @@ class LogFolder(Generic[Batch]):
 
     def unread(self) -> dict[str, Iterator[Batch]]:
         """The new batches of each file. They may be taken in turns, and are read as they are."""
-        found = self._list()
+        if self.present is not None and not Path(self.name).expanduser().exists():
+            found: Entry | list[Entry] = []  # ZeekControl removes `current` while Zeek is stopped.
+        else:
+            found = self._list()
         entries = [found] if isinstance(found, Entry) else found
         stamps = {place_of(entry.name): _stamp(entry) for entry in entries}
-        changed = {name for name, stamp in stamps.items() if self._seen.get(name) != stamp}
-        if not changed:
+        passed, options = self._progress.passed, self._progress.reader.options
+        digests = {name: digest(name, stamp, options) for name, stamp in stamps.items()}
+        self.present = set(digests.values())
+        changed = {
+            name
+            for name, stamp in stamps.items()
+            if self._seen.get(name) != stamp and digests[name] not in (passed or ())
+        }
+        seeks = self._progress.archive_wait is not None and not isinstance(found, Entry)
+        if not changed and not (seeks and (self._archiving.sought or self._gone(stamps, ()))):
             ended = (time.time() - ENDED_SECONDS) * 1e9
             marks = [mark for mark, (_, stamp) in self._growing.items() if stamp[1] < ended]
             return {mark.name: self._flush(mark) for mark in marks}
@@ -68,6 +84,8 @@ class LogFolder(Generic[Batch]):
         chosen = [Chosen(entries[0])] if is_alone else self._choose(entries, changed, followed)
         passed_over = changed - {place_of(entry.name) for entry, _ in chosen}
         self._seen |= {name: stamps[name] for name in passed_over}
+        if passed is not None:
+            passed |= {digests[name] for name in passed_over}
 
         index: Index = {}
         for mark in filter(attrgetter("format"), self._marks):
@@ -83,6 +101,9 @@ class LogFolder(Generic[Batch]):
                 files.setdefault(mark, []).append(entry)
             except InputError as error:
                 self._report(entry, stamps[name], error, rows=0)
+        if seeks:
+            self._archiving.seek(self._gone(stamps, files, changed))
+            self._add_archived(files, index, stamps)
         self._note_gaps(followed, files, stamps)
 
         def read(mark: Bookmark) -> Iterator[Batch]:
@@ -184,8 +205,38 @@ class LogFolder(Generic[Batch]):
         if entry.name == self.name:
             raise error
         self._seen[place_of(entry.name)] = stamp
-        if entry.path is None or Path(entry.path).exists():
+        if entry.path is None or _stamp(entry) == stamp:  # Or else it is still being written.
             self._progress.warn("damaged_file", problem=str(error), rows=rows)
+
+    def _gone(
+        self, present: Container[str], found: Container[Bookmark], changed: Container[str] = ()
+    ) -> list[Bookmark]:
+        """Of the logs that were being written here, and are not under any name now."""
+        folder = place_of(self.name) + "/"
+        return [
+            mark
+            for mark in self._marks
+            if mark.name.startswith(folder) and (mark.name not in present or mark.name in changed)
+            if mark.format and not mark.finished and mark not in found and may_rotate(mark.name)
+        ]
+
+    def _add_archived(
+        self, files: dict[Bookmark, list[Entry]], index: Index, stamps: dict[str, Stamp]
+    ) -> None:
+        sought = list(self._archiving.sought)
+        for path in self._archiving.files():
+            with suppress(InputError), entries_at(path) as entry:  # It may be half compressed.
+                if isinstance(entry, Entry) and (name := place_of(path)) not in stamps:
+                    stamps[name] = _stamp(entry)
+                    if self._seen.get(name) != stamps[name] and _head(entry).strip():
+                        mark = self._bookmark_of(entry, index, sought, None)
+                        files.setdefault(mark, []).append(entry)
+
+    def _note_lost(self, mark: Bookmark) -> None:
+        was_finished, mark.finished = mark.finished, True
+        if not was_finished and Path(mark.name).exists():
+            file, folder = shown(mark.name), shown(self.name)
+            self._progress.warn("replaced", file=file, rows=mark.rows, folder=folder)
 
     def _note_gaps(
         self,
@@ -195,14 +246,25 @@ class LogFolder(Generic[Batch]):
     ) -> None:
         """A file that is met under another name takes its bookmark along; any other is lost."""
         for name in {mark.name for mark in found} & followed.keys():
-            if (mark := followed[name]) not in found and is_plain_file(Path(name)):
-                mark.finished = True
-                file, folder = shown(name), shown(self.name)
-                self._progress.warn("replaced", file=file, rows=mark.rows, folder=folder)
+            mark = followed[name]
+            is_sought = mark in found or mark in self._archiving.sought
+            if not is_sought and is_plain_file(Path(name)):
+                self._note_lost(mark)
+        for mark in self._archiving.take_lost():
+            self._note_lost(mark)
+        if self._progress.passed is not None:
+            names = {mark.name for mark in self._marks}.union(present)
+            self._seen = {name: self._seen[name] for name in names & self._seen.keys()}
+            return
         inside = (mark for mark in self._marks if mark.name.startswith(place_of(self.name) + "/"))
         gone = [mark for mark in inside if mark.finished or mark.name not in present]
         if forgotten := set(gone[:-REMEMBERED_GONE]):
             self._marks[:] = [mark for mark in self._marks if mark not in forgotten]
+
+
+def digest(name: str, stamp: Stamp, options: ReadOptions) -> str:
+    text = ascii((name, stamp, options.input_format))
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
 def _stamp(entry: Entry) -> Stamp:

@@ -222,8 +222,9 @@ class GrowingLog(Generic[Batch]):
                 half_line, before.half_line = before.half_line, ""
                 yield from self._parsing.finish(half_line.encode("latin-1"))
                 mark.parser = {"rows": before.rows}
-        for old in [old for old in self._marks if old.name == mark.name][:-REMEMBERED_FILES]:
-            self._marks.remove(old)
+        if self._progress.passed is None:
+            for old in [old for old in self._marks if old.name == mark.name][:-REMEMBERED_FILES]:
+                self._marks.remove(old)
         self._marks.append(mark)
         self._parsing = self._resume(mark, head)
         return self._parsing

@@ -1,6 +1,6 @@
 """`LiveLogs`: whatever is new in some files and folders since it was last asked."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -8,7 +8,7 @@ from typing import Any, Generic
 
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.live.bookmarks import Bookmark, place_of
-from flowsieve.readers.live.folder import LogFolder
+from flowsieve.readers.live.folder import LogFolder, digest
 from flowsieve.readers.live.growing import GrowingLog
 from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log
 from flowsieve.readers.live.parsing import Batch, Progress, Reader
@@ -31,14 +31,18 @@ class LiveLogs(Generic[Batch]):
         reader: Reader[Batch],
         positions: Iterable[Mapping[str, Any]] = (),
         follow: bool = False,
+        passed: Iterable[str] | None = None,
+        archive_wait: float | None = None,
     ) -> None:
         """Raises ValueError unless `positions` came from `positions()`.
 
         Some parsers hold rows back, to join them with lines to come. They give them up at the
         end of each poll; with `follow`, only when their file has ended, or on `flush`.
+        A caller that gives what `passed()` gave keeps every bookmark until it calls `forget`.
         """
         marks = [Bookmark.from_state(state) for state in positions]
-        self._progress = Progress(reader, marks, follow)
+        digests = None if passed is None else set(passed)
+        self._progress = Progress(reader, marks, follow, digests, archive_wait)
         named = {place_of(name): name for name in places}
         self._places: list[GrowingLog[Batch] | LogFolder[Batch]] = [
             GrowingLog(name, self._progress, named.keys() - {place})
@@ -62,6 +66,27 @@ class LiveLogs(Generic[Batch]):
     def positions(self) -> list[dict[str, Any]]:
         """JSON values that agree with the batches taken so far."""
         return [mark.to_state() for mark in self._progress.marks]
+
+    @property
+    def bookmarks(self) -> Sequence[Bookmark]:
+        return self._progress.marks
+
+    def passed(self) -> list[str]:
+        """Digests of the files now in the folders that are not logs, or that were forgotten."""
+        folders = [place for place in self._places if isinstance(place, LogFolder)]
+        known = self._progress.passed or set()
+        if not folders or any(folder.present is None for folder in folders):
+            return sorted(known)
+        return sorted(set().union(*(known & (folder.present or set()) for folder in folders)))
+
+    def forget(self, is_old: Callable[[Bookmark], bool]) -> None:
+        """Drop these bookmarks, but for those of logs that are being followed by name."""
+        named = {place_of(each.name) for each in self._places if isinstance(each, GrowingLog)}
+        marks, options = self._progress.marks, self._progress.reader.options
+        old = {mark for mark in marks if is_old(mark) and (mark.finished or mark.name not in named)}
+        marks[:] = [mark for mark in marks if mark not in old]
+        if self._progress.passed is not None:
+            self._progress.passed |= {digest(m.name, (m.size, m.modified), options) for m in old}
 
     def take_warnings(self) -> list[Diagnostic]:
         """The gaps and damaged files that were met since the last call."""

@@ -61,6 +61,11 @@ class Progress(Generic[Batch]):
     reader: Reader[Batch]
     marks: list[Bookmark]
     follows: bool
+    passed: set[str] | None = None
+    """Digests of files that need no reading while they are unchanged. With None, it is only for
+    this run that they are remembered, and bookmarks of files that have gone are soon dropped."""
+    archive_wait: float | None = None
+    """For how many seconds a log that was rotated out of its folder is looked for, if at all."""
     warnings: list[Diagnostic] = field(default_factory=list)
 
     def warn(self, name: str, **values: Any) -> None:

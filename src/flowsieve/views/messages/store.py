@@ -9,6 +9,18 @@ MESSAGES: dict[str, Any] = {
         f"Receiver {number} of --notify ({service}) did not take {counted(count, 'message')}, "
         "which will be sent again."
     ),
+    "too_old": lambda count, seconds: (
+        f"Left out {counted(count, 'record')} from before the {span(seconds)} that the store "
+        "keeps. See --keep."
+    ),
+    "ahead": lambda count: (
+        f"Not weighed: {counted(count, 'record')} dated long after the rest. Check the sensor's "
+        "clock."
+    ),
+    "labelled": lambda attacks, unlabelled, normal: (
+        f"From the marks: {attacks:,} attacks, {normal:,} normal, and {unlabelled:,} left without "
+        "a label until their alerts are marked."
+    ),
     "silent": lambda place, seconds: (
         f"Nothing new in {place} for {span(seconds)}: is the sensor running?"
     ),
