@@ -81,7 +81,8 @@ class Marks:
 def all_marks(database: Database) -> list[Mark]:
     """The oldest first, with those that have ended or were replaced."""
     rows = database.execute(
-        "SELECT number, alert, status, host, subjects, note, made, ends, minor FROM marks ORDER BY 1"
+        "SELECT number, alert, status, host, subjects, note, made, ends, minor "
+        "FROM marks ORDER BY 1"
     )
     return [
         Mark(number, alert, status, host, _pairs(subjects), note, made, ends, _pairs(minor))
