@@ -53,7 +53,7 @@ def size_of(folder):
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
 
 
-def run(copies=COPIES, days=DAYS):
+def rows(copies=COPIES, days=DAYS):
     logs = offices.copied(offices.read_office(data_path(""))[0], copies)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -68,12 +68,9 @@ def run(copies=COPIES, days=DAYS):
         tomorrow, runs = varied_day(logs, days), []
         for hour in range(4):
             is_in_hour = pl.col("ts") % DAY // 3_600 == hour
-            rows = {name: table.filter(is_in_hour) for name, table in tomorrow.items()}
-            runs.append(
-                run_flowsieve(
-                    "hunt", offices.write_logs(rows, folder / str(hour)), "--store", store
-                )
-            )
+            part = {name: table.filter(is_in_hour) for name, table in tomorrow.items()}
+            offices.write_logs(part, folder / str(hour))
+            runs.append(run_flowsieve("hunt", folder / str(hour), "--store", store))
     peer, connections = "hunt on one whole day, with no store", logs["conn"].height
     return [
         Row(

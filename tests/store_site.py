@@ -20,7 +20,7 @@ INTRUDED, SERVER = "10.0.0.5", "203.0.113.5"
 
 def quiet_day(day=0):
     """One desk that browses at random, all day."""
-    logs = SimulatedLogs(FIRST_DAY + day * DAY, day)
+    logs = SimulatedLogs(FIRST_DAY + day * DAY, abs(day))
     times = np.sort(logs.random.uniform(1, DAY - 1, 600))
     sites = logs.random.integers(1, 9, len(times))
     names, peers = [f"www.site{n}.example" for n in sites], [f"198.51.100.{n}" for n in sites]

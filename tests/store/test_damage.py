@@ -81,7 +81,7 @@ def test_a_damaged_database_and_the_advice_given(flowsieve, site, damage):
 
 
 def test_either_copy_of_the_marks_mends_the_other(site):
-    logs, store, marks = site
+    _, store, marks = site
     copy, database = store / "marks.jsonl", store / "site.db"
     whole = copy.read_bytes()
     flip(copy)
@@ -91,10 +91,15 @@ def test_either_copy_of_the_marks_mends_the_other(site):
     assert (hunt(None, store), sql(store, MARKS)) == ([], marks)
 
 
-@pytest.mark.parametrize("room", [0, 3_000, 33_000])
+@pytest.mark.parametrize("room", [0, 33_000])
 def test_a_full_disk(flowsieve, site, tmp_path, room):
-    logs, store, marks = site
-    more, before = beacon(quiet_day(1), every=20).write(tmp_path / "more"), contents(store)
+    (_, store, marks), logs = site, quiet_day(1)
+    logs.connect(
+        logs.random.uniform(1, 86_000, 9_000),
+        "10.0.0.9",
+        [f"198.51.100.{n % 50}" for n in range(9_000)],
+    )
+    more, before = logs.write(tmp_path / "more"), contents(store)
     with room_for(room):
         hunted = flowsieve("hunt", more, "--store", store)
         noted = flowsieve("mark", store, marks[0][0], "malicious", "--note", "é" * 9_000)

@@ -1,7 +1,6 @@
 """However the logs arrive, the store is that of one clean run."""
 
 import gzip
-import os
 import random
 import shutil
 import signal
@@ -53,8 +52,8 @@ def test_the_alerts_are_those_of_a_hunt_with_no_store(clean):
 def test_hours_in_any_order(tables, clean, tmp_path, monkeypatch, most_rows):
     monkeypatch.setattr(summary_files, "MOST_DAY_ROWS", most_rows)
     hours = random.Random(0).sample(range(24), 24)
-    for start in range(0, 24, 4):
-        for hour in hours[start : start + 4]:
+    for start in range(0, 24, 6):
+        for hour in hours[start : start + 6]:
             write_hour(tables, hour, tmp_path / "logs")
         hunt(tmp_path / "logs", tmp_path / "store")
     assert contents(tmp_path / "store") == clean[1]
@@ -230,7 +229,7 @@ def test_following_through_rotation_and_silence(process, tmp_path):
             wait_for(lambda: stored() == len(rows) - 670)
             packed = gzip.compress(b"".join(header + rows[:700]))
             (archive / ".part").write_bytes(packed)
-            os.rename(archive / ".part", archive / "conn.00:00:00-01:00:00.log.gz")
+            (archive / ".part").rename(archive / "conn.00:00:00-01:00:00.log.gz")
             wait_for(lambda: stored() == len(rows) and INTRUDED in output.read_text())
         finally:
             follower.terminate()

@@ -67,7 +67,6 @@ def test_a_simulated_week_of_the_office(data, tmp_path):
         for alert in alerts:
             if alert not in true:
                 fs.mark(store, alert["id"], "harmless")
-    print(false_counts)
     assert intruder_ids == intruder_ids[:1] * 7
     assert false_counts[3] <= 1
 

@@ -19,8 +19,9 @@ def seen(alerts):
 @pytest.fixture
 def site(tmp_path):
     """A store with one beacon, and its id. That beacon also sends a fair amount."""
-    logs = beacon(quiet_day(), name=NAME, sent=200_000).write(tmp_path / "logs/0")
+    logs = beacon(quiet_day(), name=NAME, sent=60_000).write(tmp_path / "logs/0")
     (alert,) = hunt(logs, tmp_path / "store")
+    assert [each["kind"] for each in alert["evidence"]["findings"]] == ["beacon", "upload"]
     return tmp_path / "store", alert["id"]
 
 

@@ -12,7 +12,7 @@ from time import time
 from typing import Literal
 
 from flowsieve.alerting.alert import Alert
-from flowsieve.hunting.ranking import ANY_PEER, NOTABLE
+from flowsieve.hunting.ranking import ANY_PEER
 from flowsieve.hunting.weights import THRESHOLDS
 from flowsieve.records.errors import InputError
 from flowsieve.store.alerts import subjects_of, to_json
@@ -22,6 +22,8 @@ from flowsieve.store.mark_copy import copying_new_marks, reconcile, rewrite_copy
 Status = Literal["harmless", "malicious", "open"]
 ANY_KIND = "*"
 MAX_NOTE_LETTERS = 10_000
+MINOR_SCORE = THRESHOLDS["medium"] + 5
+"""What was too slight to alert by itself is covered up to here, so that a wobble is no news."""
 _OWN_EVIDENCE = ("intel", "signature")
 """A list or a signature knows what the analyst did not, so a domain's mark spares them."""
 
@@ -60,7 +62,7 @@ class Marks:
             for who in (host, None)
             for what in kinds
             for mark in self._covering.get((who, what, target), ())
-            if score < THRESHOLDS["medium"] or (what, target) not in mark.minor
+            if score < MINOR_SCORE or (what, target) not in mark.minor
         ]
         # "open" withdraws what came before it, and does not stand against a later decision.
         last = max((mark.number for mark in found), default=0)
@@ -155,7 +157,7 @@ def _minor(alert: Alert) -> list[tuple[str, str]]:
     judged = {
         (each["kind"], each["target"])
         for each in findings
-        if each["kind"] == alert.kind or each["score"] >= NOTABLE
+        if each["kind"] == alert.kind or each["score"] >= THRESHOLDS["medium"]
     }
     return sorted({(each["kind"], each["target"]) for each in findings} - judged)
 
