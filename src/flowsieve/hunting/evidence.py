@@ -81,7 +81,7 @@ def _totals(links: pl.DataFrame) -> list[pl.DataFrame]:
         links.drop_nulls(name)
         .group_by("series", name)
         .agg(pl.sum("connections", "sent"))
-        .sort("connections", "sent", name, descending=[True, True, False])
+        .sort("connections", "sent", _as_ordered(name), descending=[True, True, False])
         .group_by("series")
         .agg(
             pl.col(name).head(MAX_LISTED).alias(f"{name}s"),
@@ -91,6 +91,11 @@ def _totals(links: pl.DataFrame) -> list[pl.DataFrame]:
         for name in ("peer", "domain", "port")
     ]
     return [totals, *lists]
+
+
+def _as_ordered(name: str) -> pl.Expr:
+    """Text sorts several times faster than categories do, and in the same order."""
+    return pl.col(name) if name == "port" else pl.col(name).cast(pl.String)
 
 
 def _hours(hourly: pl.DataFrame) -> pl.DataFrame:

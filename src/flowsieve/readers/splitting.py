@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.lines import count_byte
+from flowsieve.readers.lines import TOO_LONG, count_byte
 
 DAMAGED = pl.Schema({"offset": pl.Int64, "reason": pl.String})
 MOST_LINES_IN_A_CELL = 50
@@ -125,6 +125,8 @@ def _split_each(chunk: bytes, separator: str, dtypes: Dtypes, quoted: bool) -> S
     reason = (
         pl.when(count.is_null())
         .then(pl.lit("a quote is not closed"))
+        .when(pl.col("fields").list.first() == TOO_LONG.decode())
+        .then(pl.lit(TOO_LONG.decode().strip("()")))
         .when((count < width) | (spare != ""))
         .then(pl.format(f"{{}} where {width} are expected", found))
     )

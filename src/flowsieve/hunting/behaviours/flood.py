@@ -5,6 +5,7 @@ import polars as pl
 from flowsieve.hunting import beats
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.joins import joined
 from flowsieve.hunting.links import CHANNEL, INBOUND, INTERNAL
 from flowsieve.hunting.ports import DNS_PORT
 
@@ -34,11 +35,8 @@ def find(activity: Activity) -> pl.DataFrame:
     links = links.filter(volume.sum().over("actor", "peer") >= MIN_CONNECTIONS / 2)
     if links.is_empty():
         return pl.DataFrame()
-    hourly = (
-        activity.summary["channels"]
-        .drop("beats", "uid")
-        .join(links.select(*CHANNEL, "link", "actor", "direction").unique(CHANNEL), on=CHANNEL)
-    )
+    chosen = links.select(*CHANNEL, "link", "actor", "direction").unique(CHANNEL)
+    hourly = joined(activity.summary["channels"].drop("beats", "uid"), chosen, CHANNEL)
     span = (pl.max("end") - beats.time_ms(pl.col("first")).min()) / 1000
     busy = pl.col("minutes").bitwise_or().bitwise_count_ones() * 60
     # One long connection begins in a single minute, and lasts for many.

@@ -29,7 +29,7 @@ def find(activity: Activity) -> pl.DataFrame:
         .agg("link", pl.sum("nonexistent", "resolved"), pl.min("start"), pl.max("distinct"))
     )
     # Search suffixes and a browser's random probes make one domain, or none that is real.
-    real = [domain for domain in domains["domain"].unique() if is_registrable(domain)]
+    real = list(filter(is_registrable, domains["domain"].unique().cast(pl.String).to_list()))
     domains = domains.filter(pl.col("domain").is_in(real))
     domains = domains.with_columns(
         unlikely=_is_unlikely(domains["domain"].cast(pl.String)),
@@ -89,7 +89,7 @@ def _letter_model() -> tuple[np.ndarray, float]:
 
 def _letter_pairs(domains: pl.Series) -> np.ndarray:
     """A row for each domain; zero past the end of its first label."""
-    labels = [domain.partition(".")[0].encode() for domain in domains]
+    labels = domains.str.split(".").list.first().cast(pl.Binary).to_list()
     letters = np.array(labels, f"S{_LABEL_LETTERS}").view(np.uint8).reshape(len(labels), -1)
     return (letters[:, :-1].astype(np.uint16) << 8 | letters[:, 1:]) * (letters[:, 1:] > 0)
 

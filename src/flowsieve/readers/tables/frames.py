@@ -131,7 +131,9 @@ def _read_workbook(source: Source, options: ReadOptions) -> Iterator[Records]:
     with _explained(source.name, "workbook", fastexcel.FastExcelError, *damage):
         archive = zipfile.ZipFile(io.BytesIO(compressed))
         if "xl/workbook.xml" not in archive.namelist():
-            raise InputError(f"{source.name}: a zip is read only from a path. Unpack it first.")
+            raise InputError(
+                f"{source.name}: it is a zip, but no workbook. If it holds records, unpack it."
+            )
         unpacked = sum(info.file_size for info in archive.infolist())
         check_unpacked(source.name, len(compressed), unpacked, MAX_WORKBOOK_BYTES)
         _check_sheet_sizes(source.name, archive)

@@ -99,8 +99,8 @@ def _set_aside(count: int, of: int, flagged: int, file: str, row: int) -> str:
         f"{file}, look like attacks and were not learned as normal. The detector flags "
         f"{flagged:,} of them"
         + (", since the rest are like records that it did learn" * (flagged < count / 2))
-        + ". Run `detect` on the training files to see those; if they are harmless, train with "
-        "--set set_aside=false."
+        + ". Run `detect` on the training files to see those" * bool(flagged)
+        + ". If they are harmless, train with --set set_aside=false."
     )
 
 
