@@ -118,6 +118,13 @@ def test_a_connection_reported_open_each_hour_counts_once(logs, hunt, tmp_path):
     assert not closed["evidence"]["still_open"]
 
 
+def test_many_names_under_long_rules_have_the_librarys_domains():
+    endings = ("evil.co.uk", "a.b.ck", "www.ck", "s3.eu-west-1.amazonaws.com", "x.city.kobe.jp")
+    names = [f"n{number}.t.{ending}" for number in range(1_200) for ending in endings]
+    library = PublicSuffixList()
+    assert registered_domains(pl.Series(names)).to_list() == list(map(library.privatesuffix, names))
+
+
 def test_registered_domains_are_the_librarys():
     odd = ["a.b.co.uk", "x.y.z.ck", "www.ck", "a.city.kobe.jp", "b.c.d.kobe.jp", "u.github.io"]
     odd += ["a.s3.amazonaws.com", "t.example.attack", "a.xn--55qx5d.cn", "a.b.xn--55qx5d.cn"]

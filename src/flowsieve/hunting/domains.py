@@ -7,6 +7,8 @@ import polars as pl
 from publicsuffixlist import PSLFILE, PublicSuffixList
 
 _REMEMBERED_NAMES = 200_000
+_FEW_NAMES = 1_000
+"""Fewer are quicker to look up whole than to shorten."""
 _MOST_LABELS = 8
 """More than any rule has."""
 
@@ -28,6 +30,13 @@ def registered_domains(names: pl.Series) -> pl.Series:
     return ending.scatter(places, deciding.replace_strict(distinct, domains))
 
 
+def is_listed(names: pl.Series, listed: pl.Series) -> pl.Series:
+    """`is_in`, which hashes a long list anew at each call. Here that is only scanned."""
+    if len(names) < len(listed):
+        listed = listed.filter(listed.is_in(names.implode()))
+    return names.is_in(listed.implode())
+
+
 def is_registrable(domain: str) -> bool:
     """Whether it lies under a real top-level domain, unlike printer.lan or wpad.corp."""
     return _is_top_level(domain.rpartition(".")[2]) or _has_known_suffix(domain)
@@ -41,8 +50,8 @@ _is_top_level = lru_cache(_REMEMBERED_NAMES)(_has_known_suffix)
 
 
 def _deciding_endings(names: pl.Series, labels: int) -> pl.Series:
-    """The shortest ending of each, of at least so many labels, that no rule mentions."""
-    if labels > _MOST_LABELS or names.is_empty():
+    """Each name, or an ending of at least so many labels that has the same registered domain."""
+    if labels > _MOST_LABELS or len(names) < _FEW_NAMES:
         return names
     endings = names.str.split(".").list.tail(labels).list.join(".")
     is_odd = names.str.contains("..", literal=True) | names.str.starts_with(".")
@@ -52,11 +61,10 @@ def _deciding_endings(names: pl.Series, labels: int) -> pl.Series:
 
 def _is_in_a_rule(endings: pl.Series) -> pl.Series:
     """Whether a rule may be or end in each. Non-Latin rules are listed in another spelling."""
-    mentioned = _rule_endings().implode()
-    parents = endings.str.splitn(".", 2).struct.field("field_1")
+    wildcards = "*." + endings.str.splitn(".", 2).struct.field("field_1")
     return (
-        endings.is_in(mentioned)
-        | ("*." + parents).is_in(mentioned)
+        is_listed(endings, _rule_endings())
+        | is_listed(wildcards, _rule_endings())
         | endings.str.contains("xn--", literal=True)
     )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
-from flowsieve.hunting.domains import registered_domains
+from flowsieve.hunting.domains import is_listed, registered_domains
 from flowsieve.records.addresses import Network, address_numbers, within
 
 SHARED_SERVICE_TRUST = 0.65
@@ -21,15 +21,15 @@ def trust(names: pl.Series, domains: pl.Series) -> pl.Series:
     """From 0 to 1 for each name and its registered domain. Rented hosting earns none."""
     shared = _abused_hosting()[1]
     busiest, popular = _entries("cisco_top20k"), popular_domains()
-    name, domain = pl.lit(names.cast(pl.String)), pl.lit(domains.cast(pl.String))
+    names, domains = names.cast(pl.String), domains.cast(pl.String)
     level = (
-        pl.when(name.is_in(shared.implode()))
+        pl.when(is_listed(names, shared))
         .then(SHARED_SERVICE_TRUST)
-        .when(name.is_in(busiest.implode()))
+        .when(is_listed(names, busiest))
         .then(1.0)
         .when(is_rented(names) | is_dynamic(domains))
         .then(0.0)
-        .otherwise(domain.is_in(popular.implode()).cast(pl.Float64))
+        .otherwise(is_listed(domains, popular).cast(pl.Float64))
     )
     return pl.select(level.fill_null(0.0)).to_series()
 
@@ -43,9 +43,7 @@ def is_dynamic(domains: pl.Series) -> pl.Series:
     """Whether each registered domain is, or lies under, that of a dynamic DNS service."""
     text, providers = domains.cast(pl.String), _dynamic_providers()
     parents = text.str.replace(r"^[^.]*\.", "")
-    # The list is far longer than what is asked of it, so it is only scanned, and not hashed.
-    met = providers.filter(providers.is_in(pl.concat([text, parents]).implode())).implode()
-    return (text.is_in(met) | parents.is_in(met)).fill_null(False)
+    return (is_listed(text, providers) | is_listed(parents, providers)).fill_null(False)
 
 
 def in_provider_network(addresses: pl.Series) -> pl.Series:

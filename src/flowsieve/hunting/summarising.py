@@ -99,7 +99,7 @@ def _connections(connections: pl.DataFrame) -> dict[str, pl.LazyFrame]:
                 _MILLISECOND, pl.col("id.orig_p"), beats.size_step(pl.col("sent")), pl.col("failed")
             ),
         )
-        .collect()
+        .collect(engine="in-memory")
         .lazy()
     )
     is_login = pl.col("port").is_in((*LOGIN, *BUSY_LOGIN))

@@ -99,7 +99,7 @@ class Table:
         filled = [frame for frame in frames if frame.height]
         if len(filled) < 2:
             return filled[0] if filled else self.schema.to_frame()
-        return self.group(pl.concat(filled, rechunk=False))
+        return self.group(pl.concat(filled, rechunk=True))
 
 
 _PAIR: dict[str, Any] = {"host": NAME, "peer": NAME, "port": pl.Int32}

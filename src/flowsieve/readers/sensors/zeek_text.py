@@ -106,9 +106,9 @@ def _split_intact(
     except (pl.exceptions.PolarsError, ValueError):
         return None
     # If no line lacks its last field and there is no separator to spare, none has an extra one.
-    count = count_byte(lines, "\n")
-    is_full = cells.height == count and not cells[str(width - 1)].has_nulls()
-    if not is_full or count_byte(lines, separator) != count * (width - 1):
+    # A blank line is a row of nulls, and so lacks its last field too.
+    count = cells.height
+    if cells[str(width - 1)].has_nulls() or count_byte(lines, separator) != count * (width - 1):
         return None
     frame = pl.DataFrame({name: cells[str(place)] for place, (name, _) in wanted.items()})
     return Lines(frame, np.arange(count), {}, count)
