@@ -201,7 +201,7 @@ def wait_for(condition):
         time.sleep(0.1)
 
 
-def test_following_through_rotation_and_silence(process, tmp_path):
+def test_following_through_rotation_and_silence(flowsieve, tmp_path):
     spool, archive, store = tmp_path / "spool", tmp_path / "logs/2026-01-05", tmp_path / "store"
     archive.mkdir(parents=True)
     whole = beacon(quiet_day()).write(tmp_path / "whole") / "conn.log"
@@ -221,8 +221,10 @@ def test_following_through_rotation_and_silence(process, tmp_path):
             wait_for(lambda: "is the sensor running?" in errors.read_text())
             (spool / "conn.log").write_bytes(b"".join(header + rows[:30]))
             wait_for(lambda: stored() == 30)
-            second = process("hunt", whole, "--store", store)
+            second = flowsieve("hunt", whole, "--store", store)
             assert (second.status, "Another hunt" in second.err) == (2, True)
+            third = flowsieve("hunt", whole, "--store", tmp_path / "s", "--follow", "-o", output)
+            assert (third.status, "Another run is writing" in third.err) == (2, True)
             # The old log is out of sight for a while, as with zeek-archiver's queue.
             (spool / "conn.log").unlink()
             (spool / "conn.log").write_bytes(b"".join(header + rows[700:]))

@@ -11,7 +11,6 @@ from waitress import create_server
 
 from flowsieve.records.errors import InputError
 from flowsieve.store.database import open_database
-from flowsieve.store.queries import check_integrity
 from flowsieve.store.summaries import Summaries
 from flowsieve.views.web.app import MAX_REQUEST_BYTES, make_app
 
@@ -22,8 +21,8 @@ TOKEN_BYTES = 24
 def serve(store: str | os.PathLike[str], port: int, announce: Callable[[str], None]) -> None:
     """Until Ctrl-C. `announce` gets the page's address once it answers. Port 0 is any free one."""
     with open_database(store) as database:
-        check_integrity(database)
-        Summaries(database).contacts()
+        database.check()
+        Summaries(database).check()
     try:
         listener = socket.create_server((LOOPBACK, port))
     except OSError as error:

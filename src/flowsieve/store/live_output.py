@@ -10,6 +10,7 @@ from typing import NamedTuple
 from flowsieve.readers.live.bookmarks import TAIL_BYTES, Count, Latin1, place_of
 from flowsieve.readers.live.log_files import read_at
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_LINE_BYTES
 
 
@@ -32,6 +33,8 @@ class LiveOutput:
         self._may_repeat = False
         self._is_file = path.is_file() or not path.exists()
         self._file = path.open("a+b" if self._is_file else "ab", buffering=0)
+        if self._is_file and os.name == "posix":
+            self._lock()
         self._replayed = self._end = self._size()
         if self._end and position and position.path == place_of(path):
             if self._tail(position.length) == position.tail and position.length <= self._end:
@@ -76,6 +79,18 @@ class LiveOutput:
 
     def close(self) -> None:
         self._file.close()
+
+    def _lock(self) -> None:
+        """Two runs would repeat each other's lines. The system lifts it however this one ends."""
+        import fcntl
+
+        try:
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self._file.close()
+            raise InputError(
+                f"Another run is writing to {self._path}. Stop it, or name another file."
+            ) from None
 
     def _not_yet_written(self, lines: bytes) -> bytes:
         if self._replayed == self._end:

@@ -6,7 +6,6 @@ from typing import Any, Literal
 import polars as pl
 
 from flowsieve.hunting.summary import TABLES
-from flowsieve.records.errors import InputError
 from flowsieve.store.database import Database
 from flowsieve.store.hours import latest_hour
 from flowsieve.store.summaries import Summaries
@@ -15,8 +14,6 @@ Role = Literal["host", "peer", "domain"]
 Rows = list[dict[str, Any]]
 MOST_LISTED = 15
 DAY_HOURS = 24
-READ_TRIES = 3
-"""A hunt may replace a file between its being listed and read. The next list has the new one."""
 
 _TOTALS = ("connections", "failed", "sent", "received", "requests")
 
@@ -49,15 +46,7 @@ class Profile:
 
 def profile(database: Database, role: Role, name: str, hours: int) -> Profile | None:
     """None if the store has not seen it in that role. Reads the summaries of `hours` hours."""
-    for _ in range(READ_TRIES - 1):
-        try:
-            return _profile(Summaries(database), role, name, hours)
-        except (InputError, FileNotFoundError):
-            continue
-    return _profile(Summaries(database), role, name, hours)
-
-
-def _profile(summaries: Summaries, role: Role, name: str, hours: int) -> Profile | None:
+    summaries = Summaries(database)
     everyone, stored = summaries.contacts(), summaries.hours()
     contacts = everyone.filter(pl.col("host" if role == "host" else "target") == name)
     if contacts.is_empty() or (latest := latest_hour(stored)) is None:
@@ -68,8 +57,8 @@ def _profile(summaries: Summaries, role: Role, name: str, hours: int) -> Profile
     first = max(last + 1 - hours, min(*stored, last + 1 - DAY_HOURS))
 
     def rows_of(table: str) -> pl.DataFrame:
-        files = summaries.between(first, last, (table,))
-        parts = [part[table].filter(pl.col(role) == name) for part in files]
+        files = summaries.between(first, last, (table,), pl.col(role) == name)
+        parts = [part[table] for part in files]
         return pl.concat(parts or [TABLES[table].schema.to_frame()])
 
     tables = {

@@ -159,12 +159,6 @@ def ended_marks(database: Database) -> tuple[int, int]:
     return database.execute(query, (time(),)).fetchone()
 
 
-def check_integrity(database: Database) -> None:
-    """Reads every page of the database."""
-    if (verdict := database.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-        raise database.damaged(verdict.splitlines()[-1])
-
-
 def target_named(word: str) -> str | None:
     """The address or registered domain that a pasted word stands for, also if it is defanged."""
     word = word.lower().replace("[.]", ".")

@@ -157,7 +157,11 @@ class Summaries:
                 new["target"].unique().implode()
             )
             rows = pl.concat([old.filter(~is_met), merge_contacts([old.filter(is_met), new])])
-            kept = rows.filter(pl.col("last") >= oldest).sort("host", "target")
+            # Any order that groups a host's rows packs well, and this is the quickest.
+            order = (
+                pl.col("host").to_physical().cast(pl.Int64) * 2**32 + pl.col("target").to_physical()
+            )
+            kept = rows.filter(pl.col("last") >= oldest).sort(order)
             yield self._write(_CONTACTS, 0, _EVER, summary_files.pack(kept))
 
     def _write(self, name: str, first: int, last: int, content: bytes) -> _File:
@@ -170,7 +174,7 @@ class Summaries:
 
     def _sync(self, names: set[str]) -> None:
         """So that no power cut leaves a file listed whose name had not reached the disk."""
-        for name in (*names, "") if names else ():
+        for name in (*names, "") if names and os.name == "posix" else ():
             folder = os.open(self._folder / name, os.O_RDONLY)
             try:
                 os.fsync(folder)

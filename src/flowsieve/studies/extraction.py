@@ -73,7 +73,7 @@ class Extraction:
         if batch.schema.family != FAMILY:
             raise InputError(
                 f"{file} holds {batch.schema.format} records, not connections. "
-                "Give captures, or Zeek, Suricata or Argus logs."
+                "Give captures, flow logs, or Zeek, Suricata or Argus logs."
             )
         if self._label:
             batch = self._label(batch)
