@@ -47,9 +47,10 @@ def main(names):
     environment = {name: value for name, value in os.environ.items() if name not in pinned}
     print_line(HEADER)
     print_line(["---"] * len(HEADER))
-    for name in names or found:
-        command = [sys.executable, "-m", "benchmarks", "--rows", name]
-        subprocess.run(command, env=environment, check=True)
+    command = [sys.executable, "-m", "benchmarks", "--rows"]
+    failed = [name for name in names or found if subprocess.call([*command, name], env=environment)]
+    if failed:
+        sys.exit(f"These suites failed: {', '.join(failed)}")
 
 
 main(sys.argv[1:])
