@@ -12,6 +12,7 @@ PEERS = Path(__file__).with_name("hunt_peers.py")
 COPIES = 72
 """About 1.8 million connections, with 1.6 million names."""
 LARGE_COPIES = 11 * COPIES
+SMALL_FILES, SMALL_ROWS = 2_000, 100
 
 
 def fastest(*runs, repeats=3):
@@ -48,6 +49,18 @@ def rows():
         yield Row(work, ours[0], "zat and pandas", zat[0], 2, 4, answers, ours[1])
         yield Row(work, ours[0], "Polars only parsing", parsing[0], 1 / 3, 1 / 1.5)
         yield Row(f"fs.{work}", seconds)
+
+        start = {name: table.head(SMALL_FILES * SMALL_ROWS // 4) for name, table in many.items()}
+        whole = offices.write_logs(start, Path(scratch, "whole"))
+        for first in range(0, len(start["conn"]), SMALL_ROWS):
+            part = {name: table.slice(first, SMALL_ROWS) for name, table in start.items()}
+            offices.write_logs(part, Path(scratch, "cut", str(first)))
+        ours, uncut = fastest(
+            lambda: run_flowsieve("hunt", Path(scratch, "cut")),
+            lambda: run_flowsieve("hunt", whole),
+        )
+        work = f"hunt, {SMALL_FILES:,} files of {SMALL_ROWS} rows"
+        yield Row(work, ours[0], "the same rows in four files", uncut[0], 1 / 2, 1 / 1.3)
 
         connections = 0
         for first in range(0, LARGE_COPIES, COPIES):

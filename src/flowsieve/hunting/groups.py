@@ -84,7 +84,7 @@ class Groups:
         if not values.any():
             return np.zeros(len(self.heads), np.int64)
         if rule is np.bitwise_or:  # The only one that NumPy's `at` has no quick loop for.
-            return rule.reduceat(values[self.order], self._starts)  # type: ignore[no-any-return]
+            return rule.reduceat(values[self.order], self._starts)
         reduced = np.zeros(len(self.heads), np.int64) if rule is np.add else values[self.heads]
         rule.at(reduced, self.of_row, values)
         return reduced

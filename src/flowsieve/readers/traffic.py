@@ -97,7 +97,7 @@ def _read_joined(held: dict[TrafficFile, Text], options: ReadOptions) -> Iterato
     """As one text if every line is a sound row, and otherwise in parts, down to single files."""
     texts = list(held.values())
     if len(texts) == 1:
-        yield from read_traffic(*held, options)
+        yield from read_traffic(next(iter(held)), options)
         return
     lines = np.array([count_byte(text.body, "\n") for text in texts])
     content = b"".join([texts[0].header, *(text.body for text in texts)])

@@ -7,8 +7,9 @@ import polars as pl
 
 from flowsieve.readers.contract import Source
 from flowsieve.readers.flows.delimited import split_records
-from flowsieve.readers.flows.layout import ACK, SYN, FlowLog, Layout, Unusable, observer
+from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, observer
 from flowsieve.readers.lines import whole_lines
+from flowsieve.readers.sensors.flow_fields import ACK, SYN
 from flowsieve.readers.splitting import text_lines
 
 _DEFAULT_FIELDS = (

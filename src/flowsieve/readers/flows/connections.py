@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from flowsieve.readers.flows.keys import PRIVATE
-from flowsieve.readers.flows.layout import ACK, FIN, ICMP, ICMP6, SYN, TCP, UDP
+from flowsieve.readers.flows.layout import ICMP, ICMP6, TCP, UDP
 from flowsieve.readers.ports import IS_SERVER_PORT
-from flowsieve.readers.sensors.flow_fields import derive_state
+from flowsieve.readers.sensors.flow_fields import ACK, FIN, SYN, derive_state
 
 _PRIVILEGED, _EPHEMERAL = 1024, 32768
 """Systems keep the ports below the first for servers, and give clients those from the second."""

@@ -19,18 +19,16 @@ from flowsieve.readers.connection_values import (
     to_ports,
 )
 from flowsieve.readers.flows.layout import (
-    ACK,
     FLOWS,
     ICMP,
     ICMP6,
     REQUIRED,
-    SYN,
     TCP,
     UDP,
     Layout,
     is_broadcast,
 )
-from flowsieve.readers.sensors.flow_fields import icmp_reply_port
+from flowsieve.readers.sensors.flow_fields import ACK, SYN, icmp_reply_port
 from flowsieve.readers.times import is_day_first, parse_times
 
 _PROTOCOLS = {

@@ -11,7 +11,6 @@ from flowsieve.readers.contract import Source
 from flowsieve.records.errors import InputError
 
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
-FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 
 FLOWS = pl.Schema(
     {

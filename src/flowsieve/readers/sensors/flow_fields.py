@@ -8,7 +8,7 @@ VLAN_BYTES = 4
 ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
 """Where Suricata names a service otherwise than Zeek."""
 ETHERNET_BYTES = 14
-FIN, SYN, RST = 0x01, 0x02, 0x04
+FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 _SEEN = FIN | SYN | RST
 
 

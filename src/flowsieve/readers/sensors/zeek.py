@@ -128,10 +128,12 @@ class ZeekLog(SensorLog):
             return self.records(_left_out(lines, log))
         fields = self.header["fields"]
         names = [schema_name(field, self.options.label) for field in fields]
+        needs_labels = self.options.needs_labels or self.options.label is not None
+        unwanted = () if needs_labels else (LABEL, ATTACK_NAME)
         wanted = {
             place: (fields[place], _LOGGED_AS.get(name, pl.String))
             for place, name in enumerate(names)
-            if name is not None and names.index(name) == place
+            if name is not None and name not in unwanted and names.index(name) == place
         }
         unread = [field for field, name in zip(fields, names, strict=True) if name is None]
         return self.records(read_fields(lines, self.header, wanted), unread)
