@@ -47,3 +47,12 @@ def test_together_they_give_the_rows_places_and_warnings_of_each(tmp_path, as_js
         assert_frame_equal(getattr(ours, name), getattr(alone, name), check_row_order=False)
     assert (ours.counts, ours.warnings) == (alone.counts, alone.warnings)
     assert flaw or len(batches) < len(files) / 2
+
+
+def test_a_damaged_first_row_that_looks_like_a_comment(tmp_path):
+    for number in range(3):
+        text = log_text("conn", 1, as_json=False).replace("1000000010.0", "#N/A")
+        (tmp_path / f"conn.{number}.log").write_text(text)
+    files = traffic_files(tmp_path, ReadOptions())
+    found = join_traffic(list(read_files(files, ReadOptions())))
+    assert (found.connections["row"].to_list(), len(found.skipped)) == ([2, 2, 2], 3)

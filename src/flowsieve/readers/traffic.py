@@ -105,7 +105,7 @@ def _read_joined(held: dict[TrafficFile, Text], options: ReadOptions) -> Iterato
         batch = ZeekLog(texts[0].name, content[:HEAD_BYTES], options).parse_traffic(content)
     except InputError:
         batch = None
-    if batch is None or len(batch.connections) + len(batch.events) != lines.sum():
+    if not batch or len(batch.skipped) or len(batch.connections) + len(batch.events) != lines.sum():
         step = -(-len(texts) // _RETRIED_PARTS)
         for start in range(0, len(texts), step):
             yield from _read_joined(dict(islice(held.items(), start, start + step)), options)
