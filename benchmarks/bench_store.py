@@ -55,6 +55,8 @@ def size_of(folder):
 
 def rows(copies=COPIES, days=DAYS):
     logs = offices.copied(offices.read_office(data_path(""))[0], copies)
+    # Peers of a single host, without which no earlier day would be searched for slow beacons.
+    logs, _ = offices.with_beacons(logs, ["10.21.0.12"], 0, beacons=[(240, 0.2), (360, 0)])
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         store, day, unpacked = folder / "store", folder / "day", 0
