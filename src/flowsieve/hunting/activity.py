@@ -80,7 +80,8 @@ class Activity:
             self.links[numbers.filter(~is_lookup)],
             self.lookups[numbers.filter(is_lookup) - self.links.height],
         ]
-        return pl.concat(both, how="diagonal")[is_lookup.rank("ordinal") - 1]
+        rows = pl.concat(both, how="diagonal")
+        return rows if is_lookup.is_sorted() else rows[is_lookup.rank("ordinal") - 1]
 
     @cached_property
     def linked_sessions(self) -> pl.DataFrame:
@@ -101,16 +102,17 @@ class Activity:
         links, parts = as_logged(links), []
         for source, keys in KEYS.items():
             chosen = links.select("source", *keys, *carried).filter(pl.col("source") == source)
-            rows = joined(self.summary[source], chosen.drop("source").unique(), keys).lazy()
             if source == "channels":
                 count, first = pl.col("connections"), beats.time_ms(pl.col("first"))
             elif source == "sessions":
                 count, first = pl.lit(0, pl.Int64), pl.col("start")
             else:
                 count, first = pl.col("requests"), beats.time_ms(pl.col("first"))
-            kept = (*carried, *PAIR, "hour", "^(beats|uid|file|row|sent)$")
-            name = pl.col("^name$").cast(pl.String)
-            parts.append(rows.select(*kept, name, count=count, time=first))
+            kept = (*keys, "hour", "^(beats|uid|file|row|sent|name)$")
+            rows = self.summary[source].with_columns(count=count, time=first)
+            rows = joined(rows.select(*kept, "count", "time"), chosen.drop("source").unique(), keys)
+            rows = rows.with_columns(pl.col("^name$").cast(pl.String))
+            parts.append(rows.drop(set(keys) - set(PAIR)).lazy())
         return pl.concat(parts, how="diagonal").collect()
 
 
