@@ -1,7 +1,8 @@
 """IP addresses as numbers, so that a column of them can be tested against many networks."""
 
+import socket
 from collections.abc import Iterable
-from ipaddress import IPv4Network, IPv6Network, ip_address
+from ipaddress import IPv4Network, IPv6Network
 
 import polars as pl
 
@@ -26,14 +27,14 @@ def address_numbers(addresses: pl.Series) -> pl.Series:
     places = text.str.contains(":", literal=True).arg_true()
     if places.is_empty():
         return numbers
-    others = pl.Series([_ipv6_number(each) for each in text[places]], dtype=pl.UInt128)
+    others = pl.Series([_ipv6_number(each) for each in text[places].to_list()], dtype=pl.UInt128)
     return numbers.scatter(places, others)
 
 
 def _ipv6_number(text: str) -> int | None:
     try:
-        return int(ip_address(text))
-    except ValueError:
+        return int.from_bytes(socket.inet_pton(socket.AF_INET6, text.partition("%")[0]))
+    except (OSError, ValueError):
         return None
 
 

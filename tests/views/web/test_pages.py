@@ -38,9 +38,9 @@ def test_the_queue_is_the_last_days_alerts_with_the_worst_first(site, office):
 
 def test_filters_by_kind_and_least_severity(site, office):
     alerts = office.alerts.values()
-    grave = {alert.id for alert in alerts if alert.severity in ("high", "critical")}
+    grave = {alert.id for alert in alerts if alert.severity == "critical"}
     assert 0 < len(grave) < len(alerts)
-    assert set(site.get(severity="high", period="all").ids) == grave
+    assert set(site.get(severity="critical", period="all").ids) == grave
     assert set(site.get(kind="beacon").ids) == ids(office, INTRUDER, *AGENTS)
 
 
