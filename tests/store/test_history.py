@@ -76,3 +76,13 @@ def test_the_office_takes_under_a_tenth_of_its_logs(data, tmp_path):
     hunt(logs, tmp_path / "store")
     unpacked = sum(len(gzip.decompress(file.read_bytes())) for file in logs.iterdir())
     assert sum(file.stat().st_size for file in (tmp_path / "store").rglob("*")) < unpacked / 10
+
+
+def test_a_session_from_the_day_before_keeps_its_name(tmp_path):
+    logs = quiet_day()
+    logs.connect(20 * HOUR, INTRUDED, SERVER, name="c2.tunnel.example", seconds=20 * HOUR)
+    logs.connect(20 * HOUR, "10.0.0.6", "192.0.2.1", name="www.wikipedia.org", seconds=20 * HOUR)
+    logs.write(tmp_path / "logs/0")
+    quiet_day(1).write(tmp_path / "logs/1")
+    (alert,) = hunt(tmp_path / "logs", tmp_path / "store")
+    assert (alert["host"], alert["domains"]) == (INTRUDED, ["tunnel.example"])

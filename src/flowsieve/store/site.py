@@ -108,6 +108,8 @@ class SiteStore:
         with Spool() as spool, self.summaries.before(first) as history:
             for summary in self.summaries.between(first, through):
                 spool.add(summary)
+            for summary in self.summaries.earlier_names(first, through):
+                spool.add(summary)
             for summary in flagged(first * 3_600):
                 is_inside = hours_filter("flagged", first, through)
                 spool.add({"flagged": summary["flagged"].filter(is_inside)})

@@ -16,7 +16,7 @@ from typing import BinaryIO, NamedTuple
 import polars as pl
 
 from flowsieve.hunting.beats import HOUR_MS
-from flowsieve.hunting.summary import TABLES, Summary
+from flowsieve.hunting.summary import TABLES, Summary, merge
 from flowsieve.records.errors import InputError
 from flowsieve.runtime.files import write_whole
 from flowsieve.store import summary_files
@@ -96,6 +96,25 @@ class Summaries:
                 is_wanted &= where
             with self._opened(name, first, _EVER if name == "sessions" else last) as files:
                 yield from ({name: decode(name, read(), is_wanted)} for read in files)
+
+    def earlier_names(self, first: int, last: int) -> Iterator[Summary]:
+        """The names given by the sessions of these hours that began before them.
+
+        Without these a connection that stays open overnight would seem to go to a bare address.
+        """
+        began = (pl.col("start") // HOUR_MS).cast(pl.Int32)
+        parts = self.between(first, last, ("sessions",), began < first)
+        sessions = merge(parts)["sessions"].select("host", "peer", "port", hour=began).unique()
+        if sessions.is_empty():
+            return
+        # An answer may be cached for a while before it is used.
+        lookups = pl.concat(sessions.with_columns(pl.col("hour") - ago) for ago in (0, 1))
+        wanted = {"names": sessions, "answers": lookups.select("peer", "hour")}
+        is_theirs = pl.col("peer").is_in(sessions["peer"].unique().implode())
+        oldest = lookups.select(pl.min("hour")).item()
+        for summary in self.between(oldest, first - 1, tuple(wanted), is_theirs):
+            ((name, rows),) = summary.items()
+            yield {name: rows.join(wanted[name], on=wanted[name].columns, how="semi")}
 
     def contacts(self) -> pl.DataFrame:
         """Each `host` and `target`, with the time of their `first` contact and the `last` hour."""
