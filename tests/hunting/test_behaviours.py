@@ -374,3 +374,10 @@ def test_intel_lists_as_people_write_them(logs, hunt, tmp_path):
     alerts = hunt(logs, intel=tmp_path / "intel.csv")
     assert sorted(kinds(alerts)) == [("intel", f"10.0.1.{number}") for number in (5, 6, 7)]
     assert len(by_host(alerts)[HOST]["peers"]) == 30
+
+
+def test_a_session_that_began_before_the_name_logs_is_not_called_nameless(logs, hunt):
+    for host in hosts(2):
+        browse(logs, host)
+    logs.connect([-5 * HOUR, 3 * HOUR], hosts(2), [PEER, "203.0.113.10"], seconds=20 * HOUR)
+    assert kinds(hunt(logs)) == [("long-connection", hosts(2)[1])]

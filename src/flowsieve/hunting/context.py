@@ -40,7 +40,7 @@ def with_context(findings: pl.DataFrame, kinds: Iterable[str], activity: Activit
 def _leading_links(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     members = findings.select(link="links").with_row_index("finding").explode("link")
     shown = ("direction", "peer", "port", "proto", "domain", "name", "proxied", "declared")
-    counts = ("connections", "exchanges", "midstream", "sent", "packets_sent", "flags")
+    counts = ("connections", "exchanges", "midstream", "sent", "packets_sent", "flags", "start")
     leading = (
         activity.numbered(members["link"])
         .with_columns(members["finding"])
@@ -104,7 +104,9 @@ def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
         is_unconfirmed * pl.max_horizontal(surely, doubt * (pl.col("_trust") > 0))
     ).fill_null(0)
     is_bare = _IS_DIRECT & ~_HAS_DOMAIN
-    saw_start = pl.col("_midstream") < pl.col("_connections")
+    # A day's conn log has the sessions that ended that day, whose names were logged the day before.
+    is_earlier = (pl.col("_start") < activity.site.names_begin) & (pl.col("_connections") <= 2)
+    saw_start = (pl.col("_midstream") < pl.col("_connections")) & ~is_earlier
     # With no domain, a name is an address that the host gave in place of one.
     # Inside a site, only TLS makes that odd.
     is_tls = pl.col("_flags") & Flag.TLS.value != 0
@@ -124,6 +126,7 @@ def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
             dynamic_dns=pl.col("_dynamic"),
             unresolved_name=unresolved,
             no_name=no_name * ~pl.col("_provider"),
+            before_names=is_bare & is_earlier & pl.col("_port").is_in(ports.WEB),
             provider_network=is_bare & pl.col("_provider"),
         ),
     )

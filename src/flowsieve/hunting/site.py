@@ -7,6 +7,7 @@ from itertools import chain
 import polars as pl
 
 from flowsieve.hunting import ports
+from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.groups import Groups
 from flowsieve.hunting.locality import locate
 from flowsieve.hunting.summary import TABLES, Flag, Summary
@@ -56,6 +57,8 @@ class Site:
     clients: pl.Series
     """Local addresses that the sensor sees begin connections."""
     has_names: bool
+    names_begin: int
+    """The start of the first hour that has names, in milliseconds; 0 if none has."""
     identifies_services: bool
     sees_replies: bool
     notes: tuple[Diagnostic, ...]
@@ -63,7 +66,7 @@ class Site:
 
 def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
     """One pass over the summaries, holding only their distinct pairs."""
-    facts = _distinct_facts(parts)
+    facts, first_hour = _distinct_facts(parts)
     channels, names, lookups = facts["channels"], facts["names"], facts["lookups"]
     pairs = pl.concat(
         [facts[name].select("host", "peer", "^flags$") for name in _FACTS if name != "answers"],
@@ -126,13 +129,16 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
         .filter(pl.col("len") >= WORKSTATION_PEERS)["host"],
         clients=clients.filter(clients.is_in(local)),
         has_names=not lacks["no_names"],
+        names_begin=first_hour * HOUR_MS,
         identifies_services=bool(((channels["flags"] & Flag.SERVICE.value) != 0).any()),
         sees_replies=sees_replies,
         notes=(*locality.notes, *notes),
     )
 
 
-def _distinct_facts(parts: Iterable[Summary]) -> dict[str, pl.DataFrame]:
+def _distinct_facts(parts: Iterable[Summary]) -> tuple[dict[str, pl.DataFrame], int]:
+    """And the first hour that has names."""
+
     def reduced(name: str, frames: list[pl.DataFrame]) -> pl.DataFrame:
         keys, figures = _FACTS[name]
         return narrowed(name, Groups(pl.concat(frames), keys).totals(**figures))
@@ -142,10 +148,13 @@ def _distinct_facts(parts: Iterable[Summary]) -> dict[str, pl.DataFrame]:
         return frame.select(*keys, *chain(*figures.values()))
 
     held = {name: [narrowed(name, TABLES[name].schema.to_frame())] for name in _FACTS}
+    hours: list[int] = []
     for part in parts:
+        for name in part.keys() & {"names", "lookups"}:
+            hours += part[name].select(pl.min("hour")).drop_nulls()["hour"].to_list()
         for name in held.keys() & part.keys():
             held[name].append(narrowed(name, part[name]))
             if len(held[name]) > PARTS_BETWEEN_REDUCTIONS:
                 held[name] = [reduced(name, held[name])]
     frames = map_threads(lambda name: reduced(name, held[name]), held)
-    return dict(zip(held, frames, strict=True))
+    return dict(zip(held, frames, strict=True)), min(hours, default=0)

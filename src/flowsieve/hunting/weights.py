@@ -71,6 +71,7 @@ WEIGHTS = {
     "dynamic_dns": 10,
     "unresolved_name": 6,
     "no_name": 10,
+    "before_names": -6,
     # Context: prevalence
     "prevalent": -45,
     "only_host": 4,

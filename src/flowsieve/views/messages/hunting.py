@@ -164,6 +164,7 @@ MESSAGES: dict[str, Any] = {
         if name
         else "it went to a bare address, where this host's other connections have names"
     ),
+    "before_names": "but it began before these logs' names do, so its own is unknown",
     "prevalent": "but {hosts:,} local hosts talk to this peer",
     "only_host": "no other of the {site_hosts:,} local hosts talks to this peer",
     "housekeeping": "but this is the port of time, names, ping or monitoring, regular by design",
