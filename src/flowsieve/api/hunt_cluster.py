@@ -20,7 +20,7 @@ def summarise_on_cluster(
     address: str, files: Sequence[TrafficFile], options: ReadOptions, spool: Spool
 ) -> Tally:
     """Workers must see the files under the same paths. A lost worker's share is done again."""
-    if any(not file.size and file.frame is None and not file.problem for file in files):
+    if any(file.is_pipe for file in files):
         raise InputError("Workers cannot read this machine's pipes. With --dask, give files.")
     shares, tally = shares_of(list(map(_with_full_paths, files))), Tally()
     with on_cluster(address) as client:

@@ -105,9 +105,9 @@ def run_hunt(
     detector: "FittedDetector | None" = None,
     dask: str | None = None,
 ) -> tuple[Tally, Outcome]:
-    # What a model or a cluster needs is slow to import, and most hunts use neither.
     files = traffic_files(source, options)
     with Spool() as spool:
+        # What a model or a cluster needs is slow to import, and most hunts use neither.
         if dask:
             from flowsieve.api.hunt_cluster import summarise_on_cluster
 

@@ -17,6 +17,7 @@ from flowsieve.hunting.pipeline import Settings, Tally
 from flowsieve.hunting.summary import Summary
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.live.bookmarks import place_of
+from flowsieve.readers.live.log_files import is_pipe
 from flowsieve.readers.traffic_files import TrafficFile, traffic_files
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.durations import parse_duration
@@ -98,7 +99,7 @@ class StoreHunt:
         if self.detector and not self.places:
             raise InputError("--model scores the logs themselves. Give them as well as --store.")
         for place in self.places:
-            if place == "-" or Path(place).is_fifo():
+            if is_pipe(place):
                 raise InputError(
                     "A store must know what it has read, so it takes files, not a pipe."
                 )

@@ -6,11 +6,12 @@ import polars as pl
 
 from flowsieve.hunting import popularity, ports
 from flowsieve.hunting.activity import Activity
+from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.findings import log_ramp, ramp, terms
 from flowsieve.hunting.links import INBOUND, INTERNAL, OUTBOUND
 from flowsieve.hunting.summary import NAME, Flag
 
-MIN_HISTORY_MS = 20 * 3_600_000
+MIN_HISTORY_MS = 20 * HOUR_MS
 """Before this much history, everything is new."""
 NEW_FOR_MS = 7 * 86_400_000
 """Or else an alert that its novelty raised would be gone the next day, unjudged."""

@@ -25,7 +25,7 @@ def flagged_summaries(
     usable = [file for file in files if file.has_connections and not file.problem]
     if not usable:
         raise InputError("--model scores connections, and these logs hold none. Add the conn log.")
-    if any(not file.size and file.frame is None for file in usable):
+    if any(file.is_pipe for file in usable):
         raise InputError("--model reads the logs twice, so it cannot take a pipe. Give files.")
     paths = dict.fromkeys(path for file in usable for path, _ in file.places)
     frames = [file.frame for file in usable if file.frame is not None]

@@ -55,6 +55,10 @@ class TrafficFile:
     layout: tuple[bytes, str] | None = None
     """Equal for small Zeek logs that can be parsed as one text."""
 
+    @property
+    def is_pipe(self) -> bool:
+        return not self.size and self.frame is None and not self.problem
+
     def sources(self, stack: ExitStack) -> Iterator[Source]:
         """Each file, opened when its turn comes. Archives stay open until `stack` closes."""
         opened: dict[str, dict[str, Entry]] = {}

@@ -5,13 +5,12 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from flowsieve.records.errors import InputError
+from flowsieve.store.locks import held_alone
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"fsiv")
@@ -113,20 +112,11 @@ def open_database(place: str | os.PathLike[str], create: bool = False) -> Iterat
         raise damaged(folder, error) from error
 
 
-@contextmanager
-def only_writer(database: Database) -> Iterator[None]:
-    """Refuses a second hunt. The system lifts the lock however the process ends."""
-    lock = FileLock(database.folder / LOCK, mode=0o600)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        raise InputError(
-            f"Another hunt is adding to the store {database.folder}. Wait for it, or stop it."
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
+def only_writer(database: Database) -> AbstractContextManager[None]:
+    return held_alone(
+        database.folder / LOCK,
+        f"Another hunt is adding to the store {database.folder}. Wait for it, or stop it.",
+    )
 
 
 def _make_folder(folder: Path, create: bool) -> None:

@@ -5,7 +5,7 @@ import json
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -20,6 +20,7 @@ from flowsieve.readers.live.bookmarks import Bookmark
 from flowsieve.records.errors import InputError
 from flowsieve.runtime.files import write_whole
 from flowsieve.store.live_output import OutputPosition
+from flowsieve.store.locks import held_alone
 from flowsieve.store.state_format_1 import from_format_1
 
 FORMAT, FORMAT_VERSION = "flowsieve-state", 2
@@ -63,23 +64,12 @@ class StateFile:
         with model.open("rb") as file:
             self._model = hashlib.file_digest(file, "sha256").hexdigest()
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Refuses a second run. The system lifts the lock however the process ends."""
-        from filelock import FileLock, Timeout  # It imports asyncio, which other runs can skip.
-
+    def locked(self) -> AbstractContextManager[None]:
         real = self.path.resolve()
-        lock = FileLock(real.with_name(f".{real.name[:200]}.lock"), mode=0o600)
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            raise InputError(
-                f"{self.path} is in use by another run. Stop that one, or name another state file."
-            ) from None
-        try:
-            yield
-        finally:
-            lock.release()
+        return held_alone(
+            real.with_name(f".{real.name[:200]}.lock"),
+            f"{self.path} is in use by another run. Stop that one, or name another state file.",
+        )
 
     def save(self, state: State) -> None:
         manifest = {

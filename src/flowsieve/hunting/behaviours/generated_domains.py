@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from flowsieve.hunting.activity import Activity
+from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.domains import is_registrable
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
 from flowsieve.hunting.popularity import popular_domains
@@ -33,7 +34,7 @@ def find(activity: Activity) -> pl.DataFrame:
     domains = domains.filter(pl.col("domain").is_in(real))
     domains = domains.with_columns(
         unlikely=_is_unlikely(domains["domain"].cast(pl.String)),
-        hour=pl.col("start") // 3_600_000,
+        hour=pl.col("start") // HOUR_MS,
         shape=pl.struct(length=text.str.len_bytes(), ending=text.str.extract(r"\.(.*)")),
     )
     # Unanswered questions say nothing when the resolver is down, unless most are for odd names.
