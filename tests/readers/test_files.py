@@ -223,7 +223,7 @@ def test_a_log_in_no_order_is_sorted(tmp_path, monkeypatch, step, order, spill):
     assert not whole.counts
     as_logged = whole.take(np.argsort(whole.meta["row"].to_numpy()))
     batches = [as_logged.take(np.arange(at, at + 200)) for at in range(0, 1000, 200)]
-    again = join_batches(sorting.in_time_order("log", batches))
+    again = join_batches(sorting.in_time_order(batches))
     assert again.table.equals(whole.table)
     assert again.meta.equals(whole.meta)
 

@@ -87,7 +87,7 @@ class _Reader:
         format = recognise(source.head, source.name, options)
         batches = file_batches(source, format, options)
         batches = checked_file(source.name, batches, entry.name not in self._named)
-        return map(self._checks.admit, in_time_order(source.name, batches, entry.is_pipe))
+        return map(self._checks.admit, in_time_order(batches, entry.is_pipe))
 
     def _many(self, format: Format, entries: list[Entry]) -> Iterator[Records]:
         assert format.read_many

@@ -1,19 +1,15 @@
 """A connection log in no order of time, as Suricata writes one from a capture, sorted by end."""
 
-import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
 from itertools import chain
-from typing import IO
 
 import numpy as np
-import polars as pl
 
 from flowsieve.readers.merging import merge_by_time
 from flowsieve.records.connections import FAMILY
-from flowsieve.records.errors import InputError
 from flowsieve.records.records import LATEST_LOGGING, Records, join_batches, start_and_end
+from flowsieve.runtime.spill import Spill
 
 SORTED_ROWS, PIECE_ROWS = 500_000, 8_000
 """How many are sorted in memory. More wait in the temporary folder, and come back in pieces."""
@@ -29,20 +25,12 @@ LIVE_AGE = 86_400
 """Seconds. A pipe with a record younger than this may be a live one."""
 
 
-def in_time_order(
-    name: str, batches: Iterable[Records], is_pipe: bool = False
-) -> Iterator[Records]:
+def in_time_order(batches: Iterable[Records], is_pipe: bool = False) -> Iterator[Records]:
     """The same batches, until one shows that the log is in no order. The rest is then sorted."""
     batches = iter(batches)
     for batch in batches:
         if is_shuffled(batch) and not (is_pipe and _may_be_live(batch)):
-            try:
-                yield from _sorted_stream(chain([batch], batches))
-            except OSError as error:
-                raise InputError(
-                    f"{name}: sorting it by time needs room in {tempfile.gettempdir()} "
-                    f"({error.strerror}). Set TMPDIR to a larger disk."
-                ) from None
+            yield from _sorted_stream(chain([batch], batches))
             return
         yield batch
 
@@ -79,11 +67,10 @@ def _may_be_live(batch: Records) -> bool:
 def _sorted_stream(batches: Iterator[Records]) -> Iterator[Records]:
     held: list[Records] = []
     runs: list[Iterable[Records]] = []
-    with ExitStack() as stack:
+    with Spill() as spill:
         for batch in batches:
             if sum(map(len, held)) >= SORTED_ROWS:
-                file = stack.enter_context(tempfile.TemporaryFile())
-                runs.append(_set_aside(sorted_by_end(join_batches(held)), file))
+                runs.append(_spilled(sorted_by_end(join_batches(held)), spill))
                 held = []
             held.append(batch)
         last = join_batches(held)
@@ -91,15 +78,11 @@ def _sorted_stream(batches: Iterator[Records]) -> Iterator[Records]:
         yield from merge_by_time(runs, all_at_once=True)
 
 
-def _set_aside(records: Records, file: IO[bytes]) -> Iterator[Records]:
+def _spilled(records: Records, spill: Spill) -> Iterator[Records]:
     """Write the records now, and read them again a piece at a time."""
     frame = records.table.with_columns(_meta=records.meta.to_struct())
-    sizes = [
-        file.write(piece.write_ipc(None, compression="lz4").getvalue())
-        for piece in frame.iter_slices(PIECE_ROWS)
-    ]
-    file.seek(0)
+    readers = [spill.put(piece) for piece in frame.iter_slices(PIECE_ROWS)]
     schema, notes = records.schema, records.take([])
-    pieces = (pl.read_ipc(file.read(size)) for size in sizes)
-    read = (Records(part.drop("_meta"), schema, part["_meta"].struct.unnest()) for part in pieces)
-    return chain([notes], read)
+    pieces = (read() for read in readers)
+    rows = (Records(part.drop("_meta"), schema, part["_meta"].struct.unnest()) for part in pieces)
+    return chain([notes], rows)

@@ -59,9 +59,9 @@ class RecordReader:
     def in_order(self, files: list[tuple[str, Iterator[Records]]]) -> Iterator[Records]:
         """One stream of some files' batches, in which one sensor's logs are merged by time."""
         if len(files) == 1:
-            yield from in_time_order(*files[0])
+            yield from in_time_order(files[0][1])
             return
-        named = [(self._glance_at(name), in_time_order(name, batches)) for name, batches in files]
+        named = [(self._glance_at(name), in_time_order(batches)) for name, batches in files]
         named.sort(key=lambda file: file[0].start if file[0] else 0)
         for format, alike in groupby(named, lambda file: _merged_as(file[0])):
             streams = [batches for _, batches in alike]
