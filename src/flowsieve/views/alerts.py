@@ -10,9 +10,8 @@ import polars as pl
 from flowsieve.alerting.alert import Alert
 from flowsieve.alerting.endpoints import WITHOUT_PORTS
 from flowsieve.alerting.monitor import AlertUpdate
-from flowsieve.views.amounts import amount
+from flowsieve.views.amounts import amount, counted
 from flowsieve.views.ecs_fields import iso_time
-from flowsieve.views.hunt.quantities import counted
 from flowsieve.views.messages import word
 from flowsieve.views.result import Result
 from flowsieve.views.text import printable

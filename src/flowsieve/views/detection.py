@@ -11,8 +11,8 @@ from flowsieve.alerting.monitor import Monitor
 from flowsieve.alerting.timeline import Timeline
 from flowsieve.records.limits import LAST_TIME
 from flowsieve.views.alerts import Summary, summary, time_text, whereabouts
+from flowsieve.views.amounts import counted
 from flowsieve.views.exhibit import Chart, Exhibit
-from flowsieve.views.hunt.quantities import counted
 from flowsieve.views.messages import word
 from flowsieve.views.result import Result
 

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from flowsieve.alerting.alert import SEVERITIES, Alert
+from flowsieve.views.amounts import counted, span
 from flowsieve.views.ecs_fields import iso_time
-from flowsieve.views.hunt.quantities import counted, span
 
 
 def counterpart(alert: Alert) -> str:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from flowsieve.alerting.alert import Alert
+from flowsieve.views.amounts import counted
 from flowsieve.views.hunt.headline import headline, severity_counts
-from flowsieve.views.hunt.quantities import counted
 from flowsieve.views.hunt.records import reasons_of
 from flowsieve.views.text import printable
 

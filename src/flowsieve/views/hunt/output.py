@@ -9,10 +9,10 @@ from rich.console import Console
 from flowsieve.alerting.alert import Alert
 from flowsieve.hunting.pipeline import Outcome, Tally
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.views.amounts import counted
 from flowsieve.views.ecs_fields import iso_time
 from flowsieve.views.hunt import records
 from flowsieve.views.hunt.headline import severity_counts
-from flowsieve.views.hunt.quantities import counted
 from flowsieve.views.hunt.table import print_alerts
 from flowsieve.views.messages import word
 

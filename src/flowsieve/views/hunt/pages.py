@@ -10,7 +10,8 @@ from jinja2 import Environment
 from flowsieve.alerting.alert import Alert
 from flowsieve.records.outputs import write_output
 from flowsieve.views import page
-from flowsieve.views.hunt import pictures, quantities
+from flowsieve.views.amounts import counted, size, span
+from flowsieve.views.hunt import pictures
 from flowsieve.views.hunt.headline import arrow, counterpart, headline, when
 from flowsieve.views.hunt.records import reasons_of
 
@@ -22,8 +23,9 @@ def environment() -> Environment:
     """With the filters that templates/alert.html needs."""
     templates = page.environment()
     helpers = (arrow, counterpart, headline, when, reasons_of, pictures.pictures)
-    amounts = (quantities.counted, quantities.size, quantities.span)
-    templates.filters.update({helper.__name__: helper for helper in (*helpers, *amounts)})
+    templates.filters.update(
+        {helper.__name__: helper for helper in (*helpers, counted, size, span)}
+    )
     templates.globals.update(picture_width=pictures.WIDTH, picture_height=pictures.HEIGHT)
     return templates
 

@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from flowsieve.alerting.alert import Alert
-from flowsieve.views.hunt.quantities import counted, size, span
+from flowsieve.views.amounts import counted, size, span
 
 WIDTH, HEIGHT = 360, 84
 _HOUR, _DAY = 3_600, 86_400

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from flowsieve.views.hunt.quantities import counted, listed, size, span
+from flowsieve.views.amounts import counted, listed, size, span
 
 _SERVICES = {
     22: "SSH",

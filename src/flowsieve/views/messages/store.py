@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flowsieve.views.hunt.quantities import counted, span
+from flowsieve.views.amounts import counted, span
 
 MESSAGES: dict[str, Any] = {
     "not_delivered": lambda number, service, count: (

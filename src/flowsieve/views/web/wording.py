@@ -7,8 +7,8 @@ from flask import url_for
 from flowsieve.store.log_lines import LogLine
 from flowsieve.store.marks import ANY_KIND, Mark
 from flowsieve.store.queries import Freshness
+from flowsieve.views.amounts import span
 from flowsieve.views.ecs_fields import iso_time
-from flowsieve.views.hunt.quantities import span
 
 STALE_SECONDS = 26 * 3_600
 """A daily hunt, or daily logs, and two hours of grace."""
