@@ -42,6 +42,17 @@ def test_a_value_is_read_the_same_whatever_stands_beside_it():
         assert set(parse_times(pl.Series(column))) == {MOMENT}
 
 
+@pytest.mark.parametrize("first", SPELLINGS[:6])
+def test_the_first_values_form_and_zone_are_not_forced_on_the_rest(first):
+    times = parse_times(pl.Series([None, first, "2024-04-19T14:30:00.000000+0100", *SPELLINGS]))
+    assert set(times[1:]) == {MOMENT}
+
+
+def test_a_year_that_was_cut_is_no_time():
+    times = parse_times(pl.Series(["2024/04/19 13:30:00", "24/04/19 13:30:00"]))
+    assert times.to_list() == [MOMENT, None]
+
+
 def test_dates_years_and_objects():
     midnight = MOMENT - 13.5 * 3600
     assert {parse_moment(day) for day in ("2024-04-19", "20240419", date(2024, 4, 19))} == {

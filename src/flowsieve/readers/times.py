@@ -1,5 +1,6 @@
 """The usual spellings of times, to seconds since 1970 UTC. A time with no zone is UTC."""
 
+import re
 from datetime import date
 
 import numpy as np
@@ -10,6 +11,13 @@ from flowsieve.records.limits import LAST_TIME
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO_FORMS = ("%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%dT%H:%M:%S%.f")
+_FIXED_WIDTH = re.compile(
+    r"\d{4}([-/])\d\d\1\d\d([ T])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?"
+    r"(Z?|([+-])([01]\d):?([0-5]\d))"
+)
+_YEAR_1000 = -30_610_224_000
+"""In seconds. Polars accepts a shorter year, but among those of four digits it is damage."""
+_UNIT_LIMITS, _PER_SECOND = (1e11, 1e14, 1e17), np.array([1, 1e3, 1e6, 1e9])
 _PARTS = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +)?"
     r"(?<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<mark>[-/. ]) ?"
@@ -25,22 +33,16 @@ def parse_times(values: pl.Series, day_first: bool | None = None) -> pl.Series:
     """Null where a value is no time, or is as unclear as 01/02/2024 without `day_first`."""
     if isinstance(values.dtype, pl.Datetime | pl.Date):
         return _seconds(values.dt.epoch("us"))
-    text = values if values.dtype.is_float() else values.cast(pl.String).str.strip_chars()
-    numbers = text.cast(pl.Float64, strict=False)
-    if text.dtype != pl.String:
-        return _from_epoch(numbers)
-    if (numbers.is_between(19e6, 21e6) | numbers.is_between(19e12, 21e12)).any():
-        numbers = _punctuated(text).cast(pl.Float64, strict=False)
-    times = _from_epoch(numbers)
+    if values.dtype.is_float():
+        return _from_epoch(values.cast(pl.Float64))
+    text = values.cast(pl.String)
+    if (times := _from_fixed_width(text)) is None:
+        return _from_any_text(text, day_first)
     if times.null_count() > text.null_count():
-        first = text.filter(times.is_null()).drop_nulls().head(1)
-        for form in _ISO_FORMS:
-            if first.str.contains(r"^\d{4}-").all() and not _from_iso(first, form).has_nulls():
-                times = times.fill_null(_from_iso(text, form))
-                break
-    if len(left := (times.is_null() & text.is_not_null()).arg_true()):
-        times = times.scatter(left, _from_parts(text[left], day_first))
-    return times
+        left = (times.is_null() & text.is_not_null()).arg_true()
+        times = times.scatter(left, _from_any_text(text[left], day_first))
+    is_cut = times < _YEAR_1000
+    return times.set(is_cut.fill_null(False), None) if is_cut.any() else times
 
 
 def is_day_first(values: pl.Series) -> bool | None:
@@ -66,6 +68,37 @@ def parse_moment(value: str | float | date | None) -> float | None:
     return float(moment)
 
 
+def _from_fixed_width(text: pl.Series) -> pl.Series | None:
+    """The times that are spelled like the first, if that is in a form that logs use.
+
+    Polars reads a form six times faster if all its parts have a fixed width and it has no zone.
+    The zone is therefore matched as plain text.
+    """
+    if not (found := _FIXED_WIDTH.fullmatch(str(text.first(ignore_nulls=True)))):
+        return None
+    mark, gap, digits, zone, sign, hours, minutes = found.groups()
+    fraction = f".%{len(digits)}f" if digits else ""
+    ahead = int(sign + hours) * 60 + int(sign + minutes) if sign else 0
+    return _from_iso(text, f"%Y{mark}%m{mark}%d{gap}%H:%M:%S{fraction}{zone}", ahead)
+
+
+def _from_any_text(text: pl.Series, day_first: bool | None) -> pl.Series:
+    text = text.str.strip_chars()
+    numbers = text.cast(pl.Float64, strict=False)
+    if (numbers.is_between(19e6, 21e6) | numbers.is_between(19e12, 21e12)).any():
+        numbers = _punctuated(text).cast(pl.Float64, strict=False)
+    times = _from_epoch(numbers)
+    if times.null_count() > text.null_count():
+        first = text.filter(times.is_null()).drop_nulls().head(1)
+        for form in _ISO_FORMS:
+            if first.str.contains(r"^\d{4}-").all() and not _from_iso(first, form).has_nulls():
+                times = times.fill_null(_from_iso(text, form))
+                break
+    if len(left := (times.is_null() & text.is_not_null()).arg_true()):
+        times = times.scatter(left, _from_parts(text[left], day_first))
+    return times
+
+
 def _seconds(microseconds: pl.Series) -> pl.Series:
     return pl.Series(microseconds.to_numpy() / 1e6, nan_to_null=True)
 
@@ -73,13 +106,15 @@ def _seconds(microseconds: pl.Series) -> pl.Series:
 def _from_epoch(numbers: pl.Series) -> pl.Series:
     """Seconds, milliseconds, microseconds and nanoseconds differ by their size."""
     raw = numbers.to_numpy()
-    seconds = raw / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], raw)
+    low, high = np.searchsorted(_UNIT_LIMITS, [raw.min(initial=np.inf), raw.max(initial=0)])
+    is_one_unit = low == high and not np.isnan(raw).any()
+    seconds = raw / _PER_SECOND[low if is_one_unit else np.searchsorted(_UNIT_LIMITS, raw)]
     return pl.Series(np.where(np.abs(seconds) <= LAST_TIME, seconds, np.nan), nan_to_null=True)
 
 
-def _from_iso(text: pl.Series, form: str) -> pl.Series:
+def _from_iso(text: pl.Series, form: str, minutes_ahead: int = 0) -> pl.Series:
     moments = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    return _seconds(moments.dt.epoch("us"))
+    return _seconds(moments.to_physical() - minutes_ahead * 60_000_000)
 
 
 def _punctuated(text: pl.Series) -> pl.Series:

@@ -115,24 +115,12 @@ def _checked(records: pl.DataFrame) -> pl.DataFrame:
 def _times(values: pl.Series) -> pl.Series:
     if values.dtype != pl.String:
         times = parse_times(values.cast(pl.Float64) if values.dtype.is_integer() else values)
-    elif (moments := _nfdump_times(values)) is not None:
-        times = parse_times(moments)
     else:
         times = parse_times(values, is_day_first(values.head(_SAMPLE)))
     if not values.dtype.is_integer() and times.is_between(*_SHEET_DAYS).all():
         times = ((times - _SHEET_DAY_OF_1970) * 86400).round()
     is_wild = ~times.is_between(0, _LATEST_TIME).fill_null(True)
     return times.set(is_wild, None) if is_wild.any() else times
-
-
-def _nfdump_times(text: pl.Series) -> pl.Series | None:
-    """Polars reads a fixed width several times faster. None unless all are spelled like that."""
-    found = re.fullmatch(r"\d{4}-\d\d-\d\d([ T])[\d:]{8}(\.\d{3})?", str(text.first()))
-    if not found:
-        return None
-    form = f"%Y-%m-%d{found[1]}%H:%M:%S{'.%3f' if found[2] else ''}"
-    moments = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
-    return moments if moments.null_count() == text.null_count() else None
 
 
 def _numbers(values: pl.Series) -> pl.Series:

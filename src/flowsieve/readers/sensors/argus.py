@@ -120,7 +120,7 @@ class ArgusLog(SensorLog):
             if key in used
         }
         found = _only_ip(Lines.split(lines, self.header["separator"], len(fields), wanted))
-        found = found.converting(["starttime"], _times, A_TIME)
+        found = found.converting(["starttime"], parse_times, A_TIME)
         counts = partial(to_counts, decimal=_decimal(found.frame, self.header["separator"]))
         found = found.converting((key for key in _NUMBERS if key in keys), counts, A_COUNT)
         found = found.converting(("sport", "dport"), _ports, f"{A_PORT} (use ra -n)", needed=False)
@@ -230,11 +230,6 @@ def _decimal(flows: pl.DataFrame, separator: str) -> str | None:
     if separator == ",":
         return "."
     return decimal_mark(flows["dur"].head(1_000).cast(pl.String)) if "dur" in flows else None
-
-
-def _times(text: pl.Series) -> pl.Series:
-    """With dashes, the usual 2019/04/04 takes the quick way."""
-    return parse_times(text.str.replace_all("/", "-", literal=True))
 
 
 def _ports(text: pl.Series) -> pl.Series:
