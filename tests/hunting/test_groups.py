@@ -7,8 +7,10 @@ from operator import or_
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
-from flowsieve.hunting.groups import Groups, alphabetical, distinct_values
+from flowsieve.hunting.groups import Groups, alphabetical
+from flowsieve.hunting.joins import extended, is_among, joined
 
 KEYS = ("name", "wide", "wider")
 
@@ -55,9 +57,26 @@ def test_each_figure_is_that_of_the_rows_with_its_keys(count):
         )
 
 
-def test_distinct_values_and_their_order():
-    names = pl.Series(["pear", None, "apple", "pear", "fig"], dtype=pl.Categorical)
-    distinct, places = distinct_values(names)
-    assert len(distinct) == 4
-    assert distinct.gather(places).to_list() == names.to_list()
-    assert alphabetical(names.drop_nulls()).to_list() == [3, 1, 3, 2]
+def test_lists_of_more_groups_than_fit_beside_their_values_in_one_number():
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({"key": random.integers(0, 300_000, 400_000)})
+    rows = rows.with_columns(value=random.integers(0, 1 << 48, len(rows)))
+    groups = Groups(rows, ["key"])
+    found = groups.totals().with_columns(groups.smallest("value", 2))
+    expected = rows.group_by("key").agg(pl.col("value").sort().head(2))
+    assert found.sort("key").equals(expected.sort("key"))
+
+
+def test_names_are_ranked_by_their_text():
+    names = pl.Series(["pear", "apple", "pear", "fig"], dtype=pl.Categorical)
+    assert alphabetical(names).to_list() == [3, 1, 3, 2]
+
+
+def test_joins_give_the_rows_of_polars_own():
+    rows, others = random_rows(300), random_rows(30).select(*KEYS, found="value")
+    for join, how in ((joined, "inner"), (extended, "left")):
+        expected = rows.join(others, on=KEYS, how=how)
+        assert_frame_equal(join(rows, others, KEYS), expected, check_row_order=False)
+    assert rows.filter(is_among(rows, others, KEYS)).equals(
+        rows.join(others, on=KEYS, how="semi", maintain_order="left")
+    )

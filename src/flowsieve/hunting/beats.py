@@ -3,6 +3,7 @@
 From the top: the millisecond (22 bits), the source port (16), the size (9), and whether it failed.
 """
 
+import numpy as np
 import polars as pl
 
 HOUR_MS = 3_600_000
@@ -15,22 +16,19 @@ TIME_SHIFT, PORT_SHIFT = 26, 10
 LARGEST_STEP = 511
 
 
-def size_step(size: pl.Expr) -> pl.Expr:
-    steps = (size.cast(pl.Float32) + 1).log(2) * SIZE_STEPS
-    return steps.clip(0, LARGEST_STEP).cast(pl.Int64)
+def size_step(size: np.ndarray) -> np.ndarray:
+    steps = np.log2(size.astype(np.float32) + 1) * SIZE_STEPS
+    return np.minimum(steps, LARGEST_STEP).astype(np.int64)
 
 
 def size_of(step: pl.Expr) -> pl.Expr:
     return 2 ** ((step + 0.5) / SIZE_STEPS) - 1
 
 
-def pack(millisecond: pl.Expr, port: pl.Expr, step: pl.Expr, failed: pl.Expr) -> pl.Expr:
-    return (
-        millisecond * (1 << TIME_SHIFT)
-        + port.cast(pl.Int64) * (1 << PORT_SHIFT)
-        + step * 2
-        + failed.cast(pl.Int64)
-    )
+def pack(
+    millisecond: np.ndarray, port: np.ndarray, step: np.ndarray, failed: np.ndarray
+) -> np.ndarray:
+    return millisecond << TIME_SHIFT | port << PORT_SHIFT | step << 1 | failed
 
 
 def time_ms(beat: pl.Expr) -> pl.Expr:

@@ -9,7 +9,8 @@ from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.findings import log_ramp, ramp, terms
 from flowsieve.hunting.links import INBOUND, INTERNAL, OUTBOUND
-from flowsieve.hunting.summary import NAME, Flag
+from flowsieve.hunting.summary import Flag
+from flowsieve.records.factors import NAME
 
 MIN_HISTORY_MS = 20 * HOUR_MS
 """Before this much history, everything is new."""

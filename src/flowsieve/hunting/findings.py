@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import polars as pl
 
 from flowsieve.hunting.activity import Activity
-from flowsieve.hunting.summary import NAME
 from flowsieve.hunting.weights import WEIGHTS
+from flowsieve.records.factors import NAME
 
 TERM = "term:"
 WHOLE_HOST = pl.lit("", NAME)

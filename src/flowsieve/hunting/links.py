@@ -7,8 +7,9 @@ from flowsieve.hunting.groups import Groups, alphabetical
 from flowsieve.hunting.joins import extended, joined
 from flowsieve.hunting.ports import ECHO_TYPES
 from flowsieve.hunting.site import Site
-from flowsieve.hunting.summary import NAME, SKETCH_SIZE, Summary
+from flowsieve.hunting.summary import SKETCH_SIZE, Summary
 from flowsieve.records.addresses import address_numbers
+from flowsieve.records.factors import NAME
 
 OUTBOUND, INBOUND, INTERNAL = "outbound", "inbound", "internal"
 DIRECTIONS = pl.Enum([OUTBOUND, INBOUND, INTERNAL])

@@ -5,8 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from threading import Lock
 
-import polars as pl
-
 from flowsieve.alerting.alert import Alert, Severity
 from flowsieve.alerting.allow import Rule
 from flowsieve.hunting.activity import Activity
@@ -19,6 +17,7 @@ from flowsieve.hunting.spool import Spool
 from flowsieve.hunting.summarising import summarise
 from flowsieve.hunting.summary import Summary
 from flowsieve.hunting.weights import THRESHOLDS
+from flowsieve.readers.traffic_batches import join_traffic
 from flowsieve.records.addresses import Network
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.traffic import Traffic
@@ -87,13 +86,13 @@ class Outcome:
 
 
 def summaries(batches: Iterable[Traffic], tally: Tally) -> Iterator[Summary]:
+    return map(summarise, gathered(batches, tally))
+
+
+def gathered(batches: Iterable[Traffic], tally: Tally) -> Iterator[Traffic]:
+    """The batches, counted, and joined where they are small."""
     held: list[Traffic] = []
     rows = 0
-
-    def gathered() -> Summary:
-        connections = pl.concat(batch.connections for batch in held)
-        return summarise(Traffic(connections, pl.concat(batch.events for batch in held)))
-
     for batch in batches:
         tally.add(Tally.of(batch))
         if (read := tally.connections + tally.events) >= QUIET_ROWS:
@@ -101,10 +100,10 @@ def summaries(batches: Iterable[Traffic], tally: Tally) -> Iterator[Summary]:
         held.append(batch)
         rows += batch.connections.height + batch.events.height
         if rows >= BATCH_ROWS:
-            yield gathered()
+            yield join_traffic(held)
             held, rows = [], 0
     if rows:
-        yield gathered()
+        yield join_traffic(held)
 
 
 def find_alerts(

@@ -1,10 +1,13 @@
 """Summarising many files at once, on this machine's threads."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from threading import Lock
 
-from flowsieve.hunting.pipeline import Tally, summaries
+from flowsieve.hunting.pipeline import Tally, gathered, summaries
 from flowsieve.hunting.popularity import load_lists
 from flowsieve.hunting.spool import Spool
+from flowsieve.hunting.summarising import summarise
 from flowsieve.hunting.summary import Summary
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.traffic import read_files
@@ -37,13 +40,19 @@ def summarise_share(
 
 
 def summarise_files(files: Sequence[TrafficFile], options: ReadOptions, spool: Spool) -> Tally:
-    tally, shares = Tally(), iter(shares_of(files))
-    chores = iter([load_lists])  # For the first thread to run out of files.
+    """A thread that runs out of files helps with the others', so one large file uses them all."""
+    tally = Tally()
+    streams = [(gathered(read_files(share, options), tally), Lock()) for share in shares_of(files)]
+    unclaimed, chores = iter(streams), iter([load_lists])
 
     def take_shares(_: int) -> None:
-        while share := next(shares, None):
-            for summary in summarise_share(share, options, tally):
-                spool.add(summary)
+        for batches, lock in chain(unclaimed, streams):
+            while True:
+                with lock:
+                    batch = next(batches, None)
+                if batch is None:
+                    break
+                spool.add(summarise(batch))
                 stop_if_cancelled()
         for chore in chores:
             chore()

@@ -1,13 +1,18 @@
-"""One batch of traffic to its hourly summary."""
+"""One batch of traffic to its hourly summary.
 
+Arithmetic on every row is left to NumPy, which takes a third as long as Polars for it.
+"""
+
+import numpy as np
 import polars as pl
 
 from flowsieve.hunting import beats
 from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.domains import registered_domains
-from flowsieve.hunting.groups import distinct_values
+from flowsieve.hunting.groups import Groups, picked, whole_numbers
 from flowsieve.hunting.ports import BUSY_LOGIN, DNS_PORT, LOGIN
-from flowsieve.hunting.summary import NAME, TABLES, Flag, Summary, subdomain_hash
+from flowsieve.hunting.summary import TABLES, Flag, Summary, subdomain_hash
+from flowsieve.records.factors import NAME, as_names, distinct_values, map_distinct
 from flowsieve.records.traffic import Traffic
 
 # A connection past any of these is also kept by itself, as a session.
@@ -35,132 +40,155 @@ _SERVICES = {
 }
 _REPUTATION = r"^(\d{1,3}\.){4}\d*[^.\d]|^([0-9a-f]\.){32}"
 """A look-up of an address's reputation, which carries nothing else: the address, then a zone."""
-_MINUTE_BITS = pl.Series([1 << minute for minute in range(60)])
-_ONE = pl.lit(1, pl.Int64)
-_MILLISECOND = pl.col("start") % HOUR_MS
-_IS_ICMP = pl.col("proto") == "icmp"
-_PORT = pl.when(_IS_ICMP).then("id.orig_p").otherwise("id.resp_p")
+_LOGIN_PORTS = (*LOGIN, *BUSY_LOGIN)
+_ADDRESS = r"^(\d+\.\d+\.\d+\.\d+|[0-9a-f]*:[0-9a-f:]+)$"
 
 
 def summarise(traffic: Traffic) -> Summary:
     """Only the tables that the batch has rows for."""
     rows = _connections(traffic.connections) if traffic.connections.height else {}
-    for kinds, project in _EVENT_TABLES.items():
+    for kinds, project in _EVENT_TABLES.items() if traffic.events.height else ():
         if (is_of_kind := traffic.events["kind"].is_in(kinds)).any():
-            rows |= project(traffic.events.filter(is_of_kind))
-    return {name: _grouped(name, table) for name, table in rows.items()}
+            rows |= project(_where(traffic.events, is_of_kind))
+    return {name: TABLES[name].group(table) for name, table in rows.items()}
 
 
 def summarise_flagged(connections: pl.DataFrame) -> Summary:
     """From connections that have the `category` which a model gave them."""
     rows = _events(connections).with_columns(
-        pl.col("proto", "category").cast(NAME), port=_PORT, connections=_ONE
+        as_names(connections["category"]), port=_port(connections), connections="requests"
     )
-    return {"flagged": _grouped("flagged", rows)}
+    return {"flagged": TABLES["flagged"].group(rows)}
 
 
-def _grouped(name: str, rows: pl.LazyFrame) -> pl.DataFrame:
-    table = TABLES[name]
-    return table.group(rows.select(table.schema.names()).collect(engine="in-memory"))
+def _where(rows: pl.DataFrame, is_kept: pl.Series) -> pl.DataFrame:
+    return rows if is_kept.all(ignore_nulls=False) else rows.filter(is_kept)
 
 
-def _located(records: pl.DataFrame) -> pl.LazyFrame:
+def _frame(records: pl.DataFrame, **columns: pl.Series | np.ndarray) -> pl.DataFrame:
+    """The records with these columns too. Unlike `with_columns`, it copies none of theirs."""
+    ends = {"host": records["id.orig_h"], "peer": records["id.resp_h"]}
+    return pl.DataFrame(records.to_dict() | ends | columns)
+
+
+def _times(records: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each start in milliseconds, its hour, and its millisecond within that hour."""
     # Rounded to the microsecond first, so that a time's spelling cannot move it.
-    start = (pl.col("ts") * 1e6).round().cast(pl.Int64) // 1000
-    return records.lazy().with_columns(
+    start = np.rint(records["ts"].to_numpy() * 1e6).astype(np.int64) // 1000
+    hour = start // HOUR_MS
+    return start, hour.astype(np.int32), start - hour * HOUR_MS
+
+
+def _port(connections: pl.DataFrame) -> pl.Series:
+    """For ICMP, the type."""
+    return connections["id.orig_p"].zip_with(
+        connections["proto"] == "icmp", connections["id.resp_p"]
+    )
+
+
+def _connections(connections: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    start, hour, millisecond = _times(connections)
+    outcome, port = connections["outcome"], _port(connections)
+    failed = _is_true((outcome == "unanswered") | (outcome == "refused"))
+    sent, received = _payload(connections, "orig"), _payload(connections, "resp")
+    packets_sent = _count(connections["orig_pkts"])
+    seconds = connections["duration"].fill_null(0).to_numpy().clip(0, LONGEST_SECONDS)
+    length = np.rint(seconds * 1000).astype(np.int64)
+    source_port = whole_numbers(connections["id.orig_p"])
+    beat = beats.pack(millisecond, source_port, beats.size_step(sent), failed)
+    logins = port.is_in(_LOGIN_PORTS).arg_true().to_numpy()
+    largest = np.zeros_like(start)
+    largest[logins] = beats.size_step(received[logins]) * HOUR_MS + millisecond[logins]
+    rows = _frame(
+        connections,
+        hour=hour,
+        port=port,
         start=start,
-        hour=(start // HOUR_MS).cast(pl.Int32),
-        host=pl.col("id.orig_h").cast(NAME),
-        peer=pl.col("id.resp_h").cast(NAME),
-        port=pl.col("id.resp_p").fill_null(0),
+        end=start + length,
+        connections=np.ones_like(start),
+        failed=failed.view(np.uint8),
+        exchanges=((sent > 0) & (received > 0) & ~failed).view(np.uint8),
+        midstream=_is_true(outcome == "other").view(np.uint8),
+        sent=sent,
+        received=received,
+        packets_sent=packets_sent,
+        packets_received=_count(connections["resp_pkts"]),
+        largest=largest,
+        sampling=_count(connections["sampling"]),
+        resolution=_count(connections["resolution"]),
+        flags=_flags(connections),
+        minutes=1 << millisecond // 60_000,
+        first=beat,
+        beats=beat,
     )
-
-
-def _connections(connections: pl.DataFrame) -> dict[str, pl.LazyFrame]:
-    outcome, duration = pl.col("outcome"), pl.col("duration").clip(0, LONGEST_SECONDS)
-    failed = ((outcome == "unanswered") | (outcome == "refused")).fill_null(False)
-    rows = (
-        _located(connections)
-        .with_columns(
-            port=_PORT,
-            failed=failed,
-            sent=_payload("orig"),
-            received=_payload("resp"),
-            packets_sent=_count(pl.col("orig_pkts")),
-            packets_received=_count(pl.col("resp_pkts")),
-            end=pl.col("start") + (duration.fill_null(0) * 1000).round().cast(pl.Int64),
-            midstream=(outcome == "other").fill_null(False),
-            flags=_flags(connections["service"]),
-            is_open=pl.col("is_open").fill_null(False),
-        )
-        .with_columns(
-            pl.col("proto").cast(NAME),
-            first=beats.pack(
-                _MILLISECOND, pl.col("id.orig_p"), beats.size_step(pl.col("sent")), pl.col("failed")
-            ),
-        )
-        .collect(engine="in-memory")
-        .lazy()
-    )
-    is_login = pl.col("port").is_in((*LOGIN, *BUSY_LOGIN))
-    channels = rows.filter(~pl.col("is_open")).with_columns(
-        pl.col("sampling", "resolution").fill_null(0).clip(0, LARGEST_COUNT).cast(pl.Int64),
-        connections=_ONE,
-        exchanges=(pl.col("sent") > 0) & (pl.col("received") > 0) & ~pl.col("failed"),
-        largest=is_login * (beats.size_step(pl.col("received")) * HOUR_MS + _MILLISECOND),
-        minutes=pl.lit(_MINUTE_BITS).gather(_MILLISECOND // 60_000),
-        beats=pl.col("first"),
-    )
+    is_open = connections["is_open"].fill_null(False)
     is_session = (
-        pl.col("is_open")
-        | (pl.col("end") - pl.col("start") >= SESSION_SECONDS * 1000)
-        | (pl.col("sent") >= SESSION_BYTES)
-        | ((pl.col("port") == DNS_PORT) & (pl.col("packets_sent") >= SESSION_DNS_PACKETS))
+        _is_true(is_open)
+        | (length >= SESSION_SECONDS * 1000)
+        | (sent >= SESSION_BYTES)
+        | _is_true(port == DNS_PORT) & (packets_sent >= SESSION_DNS_PACKETS)
     )
-    sessions = rows.filter(is_session).with_columns(
-        pl.col("midstream").cast(pl.Int64),
+    sessions = pl.DataFrame(picked(rows, rows.columns, np.flatnonzero(is_session))).with_columns(
         hour=(pl.col("end") // HOUR_MS).cast(pl.Int32),
-        source_port=pl.col("id.orig_p"),
-        closed=(~pl.col("is_open")).cast(pl.Int64),
+        source_port="id.orig_p",
+        closed=~pl.col("is_open").fill_null(False),
     )
-    return {"channels": channels, "sessions": sessions}
+    return {"channels": _where(rows, ~is_open), "sessions": sessions}
 
 
-def _count(values: pl.Expr) -> pl.Expr:
-    return values.fill_null(0).clip(0, LARGEST_COUNT).cast(pl.Int64)
+def _is_true(values: pl.Series) -> np.ndarray:
+    return (values.fill_null(False) if values.has_nulls() else values).to_numpy()
 
 
-def _payload(side: str) -> pl.Expr:
+def _count(values: pl.Series) -> np.ndarray:
+    if not values.count():
+        return np.zeros(len(values), np.int64)
+    filled = values.fill_null(0) if values.has_nulls() else values
+    return filled.to_numpy().clip(0, LARGEST_COUNT).astype(np.int64)
+
+
+def _payload(connections: pl.DataFrame, side: str) -> np.ndarray:
     """Zeek counts TCP payload by sequence numbers, which a stray packet can push to gigabytes."""
     logged, whole = pl.col(f"{side}_bytes"), pl.col(f"{side}_ip_bytes")
     header = pl.when(pl.col("proto") == "tcp").then(_HEADER_BYTES["tcp"])
     estimate = whole - pl.col(f"{side}_pkts") * header.otherwise(_HEADER_BYTES["udp"])
     is_credible = (logged <= 4 * whole + 65_536) | whole.is_null()
-    return _count(pl.when(is_credible).then(logged).otherwise(estimate))
+    payload = pl.when(is_credible).then(logged).otherwise(estimate)
+    return _count(connections.select(payload).to_series())
 
 
-def _flags(services: pl.Series) -> pl.Expr:
-    def flag_of(text: str) -> int:
-        return sum({_SERVICES.get(name, Flag.OTHER_SERVICE) for name in text.split(",")})
+def _flags(connections: pl.DataFrame) -> np.ndarray:
+    def flags_of(services: pl.Series) -> pl.Series:
+        listed = ([] if text is None else text.split(",") for text in services.to_list())
+        flags = [sum({_SERVICES.get(name, Flag.OTHER_SERVICE) for name in each}) for each in listed]
+        return pl.Series(flags, dtype=pl.UInt8)
 
-    distinct, places = distinct_values(services.cast(NAME))
-    flags = pl.Series([0 if text is None else flag_of(text) for text in distinct], dtype=pl.Int64)
-    return (
-        pl.lit(flags.gather(places))
-        + pl.col("local_orig").fill_null(False).cast(pl.Int64) * Flag.LOCAL_HOST.value
-        + pl.col("local_resp").fill_null(False).cast(pl.Int64) * Flag.LOCAL_PEER.value
+    flags = map_distinct(connections["service"], flags_of).to_numpy()
+    for name, flag in (("local_orig", Flag.LOCAL_HOST), ("local_resp", Flag.LOCAL_PEER)):
+        if connections[name].any():
+            flags = flags | _is_true(connections[name]) * np.uint8(flag)
+    return flags
+
+
+def _events(events: pl.DataFrame, **columns: pl.Series | np.ndarray) -> pl.DataFrame:
+    start, hour, millisecond = _times(events)
+    beat = millisecond << beats.TIME_SHIFT
+    port, requests = events["id.resp_p"].fill_null(0), np.ones_like(start)
+    return _frame(
+        events,
+        hour=hour,
+        port=port,
+        end=start,
+        requests=requests,
+        first=beat,
+        beats=beat,
+        **columns,
     )
 
 
-def _events(events: pl.DataFrame) -> pl.LazyFrame:
-    beat = _MILLISECOND * (1 << beats.TIME_SHIFT)
-    return _located(events).with_columns(requests=_ONE, first=beat, beats=beat)
-
-
-def _names(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
-    events = events.filter(pl.col("name").is_not_null())
-    names, places = distinct_values(name := events["name"].cast(NAME))
-    domains = registered_domains(names.cast(pl.String)).cast(NAME)
+def _names(events: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    events = _where(events, events["name"].is_not_null())
+    names, places = distinct_values(events["name"])
     via = (
         pl.when(pl.col("type").eq_missing("CONNECT"))
         .then(pl.lit("connect", NAME))
@@ -168,13 +196,13 @@ def _names(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
         .then(pl.lit("tls", NAME))
         .otherwise(pl.lit("http", NAME))
     )
-    return {"names": _events(events).with_columns(name, domains.gather(places), via=via)}
+    name, domain = (text.cast(NAME)[places] for text in (names, registered_domains(names)))
+    return {"names": _events(events, name=name, domain=domain, via=events.select(via).to_series())}
 
 
-def _lookups(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
-    # Categories of the batch's own, as shared ones would keep every name that was ever asked.
-    distinct, places = distinct_values(events["name"].cast(pl.Categorical(pl.Categories.random())))
-    names = distinct.cast(pl.String)
+def _lookups(events: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    # Names stay text, as categories would keep every one that was ever asked.
+    names, places = distinct_values(events["name"])
     name, domain = pl.col("name"), pl.col("domain")
     length = name.str.len_chars().cast(pl.Int64) - domain.str.len_chars() - 1
     carries_text = (length > 0) & ~name.str.contains(_REPUTATION)
@@ -183,31 +211,40 @@ def _lookups(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
         domain.cast(NAME),
         subdomains=pl.when(carries_text).then(subdomain),
         is_kept=~domain.str.ends_with(".arpa"),
-        name_place=pl.int_range(pl.len(), dtype=pl.UInt32),
+    )[places]
+    rows = _events(
+        events,
+        **described.to_dict(),
+        name_place=places,
+        resolved=events["status"].eq_missing("NOERROR"),
+        nonexistent=events["status"].eq_missing("NXDOMAIN"),
+        bulky=events["type"].is_in(BULKY_TYPES),
     )
-    rows = _events(events.hstack(described[places])).filter("is_kept")
-    lookups = rows.with_columns(
-        resolved=pl.col("status").eq_missing("NOERROR"),
-        nonexistent=pl.col("status").eq_missing("NXDOMAIN"),
-        bulky=pl.col("type").is_in(BULKY_TYPES).fill_null(False),
-        end=pl.col("start"),
-    )
-    answers = (
-        rows.filter(pl.col("answers").is_not_null())
-        .group_by("hour", "name_place", "answers")
-        .agg(pl.first("name", "domain"), pl.sum("requests"))
-        .with_columns(name.cast(NAME))
-        .with_columns(peer=pl.col("answers").str.split(","))
+    needed = {*TABLES["lookups"].schema, "name_place", "answers"}
+    rows = _where(pl.DataFrame([rows[name] for name in needed]), rows["is_kept"])
+    return {"lookups": rows, "answers": _answers(rows)}
+
+
+def _answers(lookups: pl.DataFrame) -> pl.DataFrame:
+    """A row for each address in each distinct answer."""
+    keys = lookups.select("hour", "name_place").hstack([distinct_values(lookups["answers"])[1]])
+    groups = Groups(keys, keys.columns)
+    distinct = pl.DataFrame(picked(lookups, ("hour", "name", "domain", "answers"), groups.heads))
+    return (
+        distinct.lazy()
+        .with_columns(requests=groups.sizes)
+        .drop_nulls("answers")
+        .with_columns(pl.col("name").cast(NAME), peer=pl.col("answers").str.split(","))
+        .drop("answers")
         .explode("peer")
-        .filter(pl.col("peer").str.contains(r"^(\d+\.\d+\.\d+\.\d+|[0-9a-f]*:[0-9a-f:]+)$"))
+        .filter(pl.col("peer").str.contains(_ADDRESS))
         .with_columns(pl.col("peer").cast(NAME))
+        .collect(engine="in-memory")
     )
-    return {"lookups": lookups, "answers": answers}
 
 
-def _signatures(events: pl.DataFrame) -> dict[str, pl.LazyFrame]:
-    name = pl.col("name").fill_null("unnamed").cast(NAME)
-    return {"signatures": _events(events).with_columns(name, end=pl.col("start"))}
+def _signatures(events: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    return {"signatures": _events(events, name=as_names(events["name"].fill_null("unnamed")))}
 
 
 _EVENT_TABLES = {("dns",): _lookups, ("tls", "http"): _names, ("signature",): _signatures}

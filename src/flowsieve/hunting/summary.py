@@ -12,14 +12,13 @@ from typing import Any
 import polars as pl
 
 from flowsieve.hunting.beats import MAX_BEATS
-from flowsieve.hunting.groups import Groups
+from flowsieve.hunting.groups import Groups, picked
+from flowsieve.records.factors import NAME
 from flowsieve.runtime.threads import map_threads
 
 Summary = Mapping[str, pl.DataFrame]
 """A frame for each of `TABLES`."""
 
-NAME = pl.Categorical()
-"""For addresses and domains, which repeat: joins and groups then work on small integers."""
 SKETCH_SIZE = 128
 """Smallest hashes kept of a domain's subdomains. Counts past it are estimates, good to a tenth."""
 _SETS = ("subdomains",)
@@ -70,10 +69,7 @@ class Table:
         )
 
     def group(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Merge rows of this table, or single records that hold a value in place of each list.
-
-        They come out ordered by key, so that grouping them again over all hours needs no sorting.
-        """
+        """Merge rows of this table, or single records that hold a value in place of each list."""
         if rows.is_empty():
             return self.schema.to_frame()
         groups = Groups(rows, (*self.keys, "hour"))
@@ -83,8 +79,9 @@ class Table:
             for name, most in self.smallest.items()
         ]
         if self.sample:
-            columns += rows.select(list(self.sample))[groups.least(rows["first"])].get_columns()
-        return pl.DataFrame(columns).select(self.schema.names()).cast(self.schema)
+            columns += picked(rows, self.sample, groups.least(rows["first"]))
+        named = {column.name: column for column in columns}
+        return pl.DataFrame([named[name].cast(dtype) for name, dtype in self.schema.items()])
 
     def tidy(self, frame: pl.DataFrame) -> pl.DataFrame:
         """With each list in order and cut to its length: equal summaries then have equal rows."""
@@ -99,7 +96,14 @@ class Table:
         filled = [frame for frame in frames if frame.height]
         if len(filled) < 2:
             return filled[0] if filled else self.schema.to_frame()
-        return self.group(pl.concat(filled, rechunk=True))
+        # Most rows of one batch have no match in another, and need only be copied.
+        rows = pl.concat(filled, rechunk=False)
+        groups = Groups(rows, (*self.keys, "hour"))
+        is_single = pl.Series((groups.sizes == 1).take(groups.of_row))
+        shared = self.group(rows.filter(~is_single))
+        return pl.DataFrame(
+            [column.filter(is_single).append(shared[column.name]).rechunk() for column in rows]
+        )
 
 
 _PAIR: dict[str, Any] = {"host": NAME, "peer": NAME, "port": pl.Int32}

@@ -1,5 +1,6 @@
 """Converts and validates each column of a connection, and words why a value was rejected."""
 
+import math
 import re
 import socket
 from collections.abc import Callable
@@ -10,6 +11,7 @@ import polars as pl
 from flowsieve.readers.cells import MISSING, to_numbers
 from flowsieve.readers.times import parse_times
 from flowsieve.records.connections import FIELDS, OUTCOME_OF_STATE
+from flowsieve.records.factors import map_distinct
 
 TYPES = {column.name: dtype for column, dtype in FIELDS if column.name != "outcome"}
 ENDPOINTS = ("id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p")
@@ -24,30 +26,34 @@ _PROTOCOLS = {
 _IPV4_INSIDE = bytes(10) + b"\xff\xff"
 _ADDRESSES_KEPT = 1 << 16
 """Spellings remembered from one batch to the next: about 15 MB."""
+_TEXT = pl.String()
 _LATEST_SECOND = 1e11 - 1
 """A larger time is in milliseconds or less."""
 
 
-def convert(values: pl.Series) -> pl.Series:
-    """The column that `values` is named for. A value that makes no sense becomes null."""
+def convert(values: pl.Series, text: pl.DataType = _TEXT) -> pl.Series:
+    """The column that `values` is named for. A value that makes no sense becomes null.
+
+    Addresses and other words that repeat get the type `text`.
+    """
     match values.name:
         case "ts":
-            is_ready = values.dtype == pl.Float64 and not values.is_nan().any()
+            is_ready = values.dtype == pl.Float64 and not math.isnan(values.sum())
             if is_ready and _lies_within(values, _LATEST_SECOND):
                 return values
             return parse_times(values).alias("ts")
         case "uid":
             return values.cast(pl.String)
         case "id.orig_h" | "id.resp_h":
-            return _addresses(values.cast(pl.String))
+            return map_distinct(values, lambda distinct: _addresses(distinct).cast(text))
         case "id.orig_p" | "id.resp_p":
             return to_ports(values)
         case "proto":
-            return respelled(values, protocol_name)
+            return respelled(values, protocol_name, text)
         case "service":
-            return respelled(values, _service)
+            return respelled(values, _service, text)
         case "conn_state":
-            return respelled(values, _state)
+            return respelled(values, _state, text)
     return to_counts(values)
 
 
@@ -58,10 +64,11 @@ def to_counts(values: pl.Series, most: float = 2.0**64, decimal: str | None = ".
     return numbers.set(~numbers.is_between(0, most).fill_null(True), None)
 
 
-def respelled(values: pl.Series, spell: Callable[[str], str | None]) -> pl.Series:
+def respelled(
+    values: pl.Series, spell: Callable[[str], str | None], text: pl.DataType = _TEXT
+) -> pl.Series:
     """Apply `spell` to each distinct value of a column that has few."""
-    text = values.cast(pl.String)
-    return _replacing(text, text.unique(), spell)
+    return map_distinct(values, lambda distinct: _spelled(distinct, spell).cast(text))
 
 
 def protocol_name(text: str) -> str | None:
@@ -109,9 +116,9 @@ def to_ports(values: pl.Series) -> pl.Series:
     return numbers.set((numbers != numbers.floor()).fill_null(False), None).cast(pl.Int32)
 
 
-def _replacing(text: pl.Series, among: pl.Series, spell: Callable[[str], str | None]) -> pl.Series:
-    changes = {old: new for old in among.drop_nulls().to_list() if (new := spell(old)) != old}
-    return text.replace(changes) if changes else text
+def _spelled(values: pl.Series, spell: Callable[[str], str | None]) -> pl.Series:
+    old = values.cast(pl.String).to_list()
+    return pl.Series([None if text is None else spell(text) for text in old], dtype=pl.String)
 
 
 def _state(text: str) -> str | None:
@@ -125,10 +132,11 @@ def _service(text: str) -> str | None:
     return ",".join(sorted(name for name in names if name not in MISSING)) or None
 
 
-def _addresses(text: pl.Series) -> pl.Series:
+def _addresses(values: pl.Series) -> pl.Series:
     """Only the values that are not plainly IPv4 are looked at, and most logs have few."""
-    distinct = text.unique()
-    return _replacing(text, distinct.filter(~distinct.str.contains(r"^[0-9.]+$")), _address)
+    text = values.cast(pl.String)
+    places = (~text.str.contains(r"^[0-9.]+$")).arg_true()
+    return text.clone().scatter(places, _spelled(text[places], _address)) if len(places) else text
 
 
 @lru_cache(maxsize=_ADDRESSES_KEPT)

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from flowsieve.readers.cells import to_text
-from flowsieve.readers.connection_values import REQUIRED, TYPES, convert, find_faults
+from flowsieve.readers.connection_values import REQUIRED, TYPES, convert, find_faults, respelled
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.records.connections import OUTCOME_OF_STATE, STATES, connection_schema
+from flowsieve.records.connections import OUTCOME_OF_STATE, connection_schema
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import codes_for, name_key, read_labels
 from flowsieve.records.records import SKIPPED, Records, make_meta
@@ -161,12 +161,15 @@ def _labels(raw: dict[str, pl.Series]) -> list[pl.Series]:
 def _outcome(table: pl.DataFrame) -> list[pl.Expr]:
     if "conn_state" not in table.columns:
         return []
-    state = pl.col("conn_state").cast(pl.Enum(STATES)).to_physical()
-    outcome = pl.lit(pl.Series(OUTCOME_OF_STATE.values())).gather(state).fill_null("other")
+    text = table["conn_state"].dtype
+    outcome = pl.lit(respelled(table["conn_state"], OUTCOME_OF_STATE.get, text))
+    outcome = outcome.fill_null(pl.lit("other", text))
     if "resp_pkts" in table.columns:
         stateless = (pl.col("proto") != "tcp") & (pl.col("proto") != "udp")
-        replied = pl.when(pl.col("resp_pkts") > 0).then(pl.lit("completed"))
+        replied = pl.when(pl.col("resp_pkts") > 0).then(pl.lit("completed", text))
         outcome = (
-            pl.when(~stateless).then(outcome).otherwise(replied.otherwise(pl.lit("unanswered")))
+            pl.when(~stateless)
+            .then(outcome)
+            .otherwise(replied.otherwise(pl.lit("unanswered", text)))
         )
     return [outcome.alias("outcome")]

@@ -12,6 +12,8 @@ from flowsieve.records.records import Records
 MOST_LINES = 500_000
 """In one chunk, as very short lines take far more memory than their bytes."""
 TOO_LONG = f"(a line over the limit of {MAX_LINE_BYTES >> 20} MB)".encode()
+_SAMPLE_STRIDE = 1009
+"""For estimating a chunk's lines. A prime, so that short lines of one length cannot dodge it."""
 _PIECE_BYTES = 1 << 18
 """Small enough for the processor's cache."""
 
@@ -84,7 +86,8 @@ def _without_long_lines(chunk: bytes) -> bytes:
 
 
 def _in_parts(chunk: bytes) -> Iterator[bytes]:
-    count = count_byte(chunk, "\n") if len(chunk) > MOST_LINES else 0
+    sample = np.frombuffer(chunk, np.uint8)[::_SAMPLE_STRIDE]
+    count = np.count_nonzero(sample == ord("\n")) * _SAMPLE_STRIDE
     start = 0
     while count > MOST_LINES and (end := chunk.find(b"\n", start + MOST_LINES) + 1):
         yield chunk[start:end]

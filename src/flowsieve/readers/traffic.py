@@ -25,6 +25,7 @@ from flowsieve.readers.traffic_files import (
 )
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
+from flowsieve.records.factors import NAME
 from flowsieve.records.limits import MAX_DAMAGED_ROWS
 from flowsieve.records.traffic import Traffic
 
@@ -110,7 +111,7 @@ def _read_joined(held: dict[TrafficFile, Text], options: ReadOptions) -> Iterato
         for start in range(0, len(texts), step):
             yield from _read_joined(dict(islice(held.items(), start, start + step)), options)
         return
-    names, before = pl.Series([text.name for text in texts]), np.cumsum(lines) - lines
+    names, before = pl.Series([text.name for text in texts], dtype=NAME), np.cumsum(lines) - lines
     files = np.repeat(np.arange(len(texts), dtype=np.uint32), lines)
 
     def traced(rows: pl.DataFrame) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 
 from flowsieve.readers.connection_values import respelled
 from flowsieve.readers.contract import Format, LineParser, ReadOptions, Source
+from flowsieve.records.factors import NAME, as_names, map_distinct
 from flowsieve.records.records import Records
 from flowsieve.records.traffic import CONNECTIONS, EVENTS, Traffic
 
@@ -72,7 +73,7 @@ def as_events(table: pl.DataFrame, file: str, **columns: Any) -> pl.DataFrame:
     """An `EVENTS` frame, with each name in its one spelling. Columns not given are null."""
     events = _filled(table, EVENTS, {}, {"file": file, **columns})
     is_signature = events["kind"] == "signature"
-    names = _host_names(events["name"])
+    names = map_distinct(events["name"], _host_names)
     if is_signature.any():
         names = events["name"].zip_with(is_signature, names)
     return events.with_columns(names)
@@ -85,7 +86,9 @@ def _filled(
 
     def column(name: str) -> pl.Series:
         if isinstance(value := values.get(name), pl.Series):
-            return (value if value.dtype == schema[name] else value.cast(schema[name])).alias(name)
+            return (as_names(value) if schema[name] == NAME else value.cast(schema[name])).alias(
+                name
+            )
         return pl.Series(name, [value], schema[name]).new_from_index(0, table.height)
 
     return pl.DataFrame([column(name) for name in schema])
@@ -97,10 +100,11 @@ def _truths(text: pl.Series) -> pl.Series:
 
 def _host_names(names: pl.Series) -> pl.Series:
     """In lower case, with no port, brackets or final dot. Only the odd ones are rewritten."""
-    distinct = names.unique()
-    odd = distinct.filter(~distinct.str.contains(_PLAIN_NAME))
-    if odd.is_empty():
+    places = (~names.str.contains(_PLAIN_NAME)).arg_true()
+    if places.is_empty():
         return names
-    mended = odd.str.strip_chars().str.to_lowercase().str.replace(_PORT_OR_BRACKETS, "$1$2")
+    mended = (
+        names[places].str.strip_chars().str.to_lowercase().str.replace(_PORT_OR_BRACKETS, "$1$2")
+    )
     mended = mended.str.strip_suffix(".")
-    return names.replace(odd, mended.set(mended == "", None))
+    return names.clone().scatter(places, mended.set(mended == "", None))

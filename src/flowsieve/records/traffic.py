@@ -7,17 +7,18 @@ from typing import Any
 import polars as pl
 
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.records.factors import NAME
 from flowsieve.records.records import SKIPPED
 
 EVENT_KINDS = pl.Enum(["dns", "tls", "http", "signature"])
 
 _SHARED: dict[str, Any] = {
-    "file": pl.String,
+    "file": NAME,
     "row": pl.Int64,
     "ts": pl.Float64,  # The start, in seconds since 1970 UTC.
     "uid": pl.String,  # The sensor's id for the connection, if it has one.
-    "id.orig_h": pl.String,  # The client, also for a DNS answer.
-    "id.resp_h": pl.String,
+    "id.orig_h": NAME,  # The client, also for a DNS answer.
+    "id.resp_h": NAME,
     "id.resp_p": pl.Int32,
 }
 
@@ -25,11 +26,11 @@ CONNECTIONS = pl.Schema(
     {
         **_SHARED,
         "id.orig_p": pl.Int32,
-        "proto": pl.String,
+        "proto": NAME,
         "duration": pl.Float64,
         # From here on, a column is null where the source cannot tell.
-        "service": pl.String,
-        "outcome": pl.String,
+        "service": NAME,
+        "outcome": NAME,
         "orig_bytes": pl.Float64,
         "resp_bytes": pl.Float64,
         "orig_pkts": pl.Float64,

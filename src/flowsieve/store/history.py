@@ -7,7 +7,8 @@ import polars as pl
 
 from flowsieve.hunting import beats
 from flowsieve.hunting.beats import HOUR_MS
-from flowsieve.hunting.summary import NAME, Summary
+from flowsieve.hunting.summary import Summary
+from flowsieve.records.factors import NAME
 
 RECENT_HOURS = 7 * 24
 """Searched for a slow beacon's earlier beats: enough for one that comes twice a day."""

@@ -24,13 +24,14 @@ from flowsieve.hunting.ranking import ANY_PEER, incidents
 from flowsieve.hunting.reading import summarise_files
 from flowsieve.hunting.site import survey
 from flowsieve.hunting.spool import Spool
-from flowsieve.hunting.summary import NAME, Summary
+from flowsieve.hunting.summary import Summary
 from flowsieve.hunting.weights import THRESHOLDS
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.traffic import read_traffic
 from flowsieve.readers.traffic_batches import as_traffic
 from flowsieve.readers.traffic_files import TrafficFile, traffic_files
 from flowsieve.records.errors import InputError
+from flowsieve.records.factors import NAME
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.store.alerts import from_json, subjects_of
 from flowsieve.store.database import Database

@@ -10,7 +10,7 @@ from flowsieve.hunting.findings import Behaviour, log_ramp, ramp, terms
 from flowsieve.hunting.links import INBOUND, INTERNAL, OUTBOUND
 from flowsieve.hunting.popularity import popular_domains
 from flowsieve.hunting.rhythm import MIN_EVIDENCE, MIN_GAPS, beat_times, gaps_of, rhythms
-from flowsieve.hunting.summary import NAME
+from flowsieve.records.factors import NAME
 
 SLOW_CONNECTIONS = 24
 """With no more than this in the hours reported on, a series also draws on the site's history."""

@@ -7,7 +7,8 @@ from flowsieve.hunting.domains import registered_domains
 from flowsieve.hunting.findings import Behaviour, terms
 from flowsieve.hunting.indicators import Indicators
 from flowsieve.hunting.links import INBOUND, PAIR
-from flowsieve.hunting.summary import NAME, subdomain_hash
+from flowsieve.hunting.summary import subdomain_hash
+from flowsieve.records.factors import NAME
 
 KNOCK_STRENGTH = 0.3
 """For a listed outsider who was refused or barely answered, as every exposed host sees all day."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from flowsieve.readers.connections import completed, conform
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.splitting import split_lines
 from flowsieve.readers.traffic_batches import NO_TRAFFIC, as_connections, as_events
+from flowsieve.records.factors import NAME
 from flowsieve.records.records import SKIPPED, Records
 from flowsieve.records.traffic import Traffic
 from flowsieve.runtime.threads import map_threads
@@ -85,7 +87,7 @@ class Lines:
     def checked(self) -> "Lines":
         """Convert the columns that have Zeek's names, and set aside the rows that cannot be."""
         raw = {name: self.frame[name] for name in TYPES if name in self.frame}
-        frame = self.frame.with_columns(map_threads(convert, raw.values()))
+        frame = self.frame.with_columns(map_threads(partial(convert, text=NAME), raw.values()))
         return self._without_faults(frame, find_faults(frame, raw))
 
     def where(self, kept: pl.Series) -> "Lines":

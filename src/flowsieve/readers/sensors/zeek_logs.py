@@ -8,6 +8,7 @@ import polars as pl
 
 from flowsieve.readers.connections import ONLY_IN_CONN
 from flowsieve.readers.sensors.sensor_log import Lines
+from flowsieve.records.traffic import EVENT_KINDS
 
 CONN, OTHER = "conn", "other"
 PATH_KEYS = ("_path", "@stream")
@@ -102,12 +103,14 @@ def events_in(found: Lines, log: str) -> Lines:
 
     if log == "dns":
         names = ("name", "type", "status", "answers")
-        columns = dict(zip(names, map(field, EVENT_FIELDS[log]), strict=True), kind=pl.lit("dns"))
+        columns = dict(
+            zip(names, map(field, EVENT_FIELDS[log]), strict=True), kind=pl.lit("dns", EVENT_KINDS)
+        )
     elif log == "http":
         name = http_host(field("method"), field("host"), field("uri"))
-        columns = {"kind": pl.lit("http"), "name": name, "type": field("method")}
+        columns = {"kind": pl.lit("http", EVENT_KINDS), "name": name, "type": field("method")}
     else:
-        columns = {"kind": pl.lit("tls"), "name": field("server_name")}
+        columns = {"kind": pl.lit("tls", EVENT_KINDS), "name": field("server_name")}
     return found.select({name: field(name) for name in SHARED_FIELDS} | columns)
 
 
