@@ -158,10 +158,11 @@ def _payload(connections: pl.DataFrame, side: str) -> np.ndarray:
 
 
 def _flags(connections: pl.DataFrame) -> np.ndarray:
+    def flag_of(text: str) -> int:
+        return sum({_SERVICES.get(name, Flag.OTHER_SERVICE) for name in text.split(",")})
+
     def flags_of(services: pl.Series) -> pl.Series:
-        listed = ([] if text is None else text.split(",") for text in services.to_list())
-        flags = [sum({_SERVICES.get(name, Flag.OTHER_SERVICE) for name in each}) for each in listed]
-        return pl.Series(flags, dtype=pl.UInt8)
+        return pl.Series([flag_of(text) if text else 0 for text in services], dtype=pl.UInt8)
 
     flags = map_distinct(connections["service"], flags_of).to_numpy()
     for name, flag in (("local_orig", Flag.LOCAL_HOST), ("local_resp", Flag.LOCAL_PEER)):

@@ -44,7 +44,7 @@ def factorize(numbers: np.ndarray, stride: int = 1) -> tuple[np.ndarray, np.ndar
 def distinct_values(column: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct values, null among them, and each row's place among those.
 
-    Text is told apart by a 64-bit hash, in a third of the time of a cast to categories. Among 100,000
+    Text is told apart by a 64-bit hash, in half the time of a cast to categories. Among 100,000
     distinct values, the chance that any two are confused is one in three billion.
     """
     hashes = (column.to_physical() if column.dtype == NAME else column).hash(_SEED)
