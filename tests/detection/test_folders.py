@@ -8,9 +8,8 @@ import shutil
 import pytest
 
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.live.batches import RecordReader, TrafficReader
 from flowsieve.readers.live.logs import LiveLogs
-from flowsieve.readers.live.records import RecordReader
-from flowsieve.readers.live.traffic import TrafficReader
 from flowsieve.views.messages import word
 from tests import captures
 

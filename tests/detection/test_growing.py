@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.live.batches import RecordReader
 from flowsieve.readers.live.logs import LiveLogs
-from flowsieve.readers.live.records import RecordReader
 from flowsieve.views.messages import word
 
 

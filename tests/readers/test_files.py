@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 import flowsieve as fs
 from flowsieve.features.windows.defaults import WINDOWS
 from flowsieve.features.windows.stream import add_windows
-from flowsieve.readers import files, folders, merging, registry, sorting
+from flowsieve.readers import files, glances, merging, registry, sorting
 from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.lines import TOO_LONG, whole_lines
 from flowsieve.readers.merging import merge_by_time
@@ -177,8 +177,8 @@ def test_files_that_cannot_be_told_apart_again_are_read_alone(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["", ".gz"])
 def test_large_and_small_logs_merge_alike(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr(folders, "SMALL_BYTES", 4_000)
-    monkeypatch.setattr(folders, "KEPT_BYTES", 5_000)
+    monkeypatch.setattr(glances, "SMALL_BYTES", 4_000)
+    monkeypatch.setattr(glances, "KEPT_BYTES", 5_000)
     monkeypatch.setattr(files, "BLOCK_BYTES", 9_000)
     monkeypatch.setattr(files, "SMALLEST_BLOCK", 1)
     rows = rows_of(np.arange(1200))

@@ -286,3 +286,13 @@ def test_real_connections_are_those_that_read_gives(data):
         found, table = read_all_traffic(path).connections, fs.read(path).table
         shared = [name for name in table.columns if name in CONNECTIONS]
         assert found.select(shared).sort(shared).equals(table.select(shared).sort(shared))
+
+
+def test_a_hunt_chooses_among_a_folder_s_files_as_read_does(tmp_path, flowsieve):
+    write_logs(tmp_path)
+    assert flowsieve("extract", tmp_path, "-o", tmp_path / "all.csv").status == 0
+    check_is_whole(read_all_traffic(tmp_path))
+    write(tmp_path / "xab", as_text("conn", LOGS["conn"])[3:-1])
+    (tmp_path / "weird.log.gz").write_bytes(b"\x1f\x8b\x08 not gzip")
+    (warning,) = map(word, read_all_traffic(tmp_path).warnings)
+    assert "xab" in warning

@@ -11,7 +11,7 @@ import time
 import pytest
 
 import flowsieve as fs
-from flowsieve.readers.live import traffic
+from flowsieve.readers import glances
 from flowsieve.store import summary_files
 from flowsieve.store.database import open_database
 from flowsieve.store.positions import read_positions
@@ -168,7 +168,7 @@ def test_keep_forgets_and_nothing_comes_back(tmp_path, monkeypatch):
     with open_database(store) as database:
         assert len(read_positions(database)["bookmarks"]) == 2 * 3
     with monkeypatch.context() as patched:
-        patched.setattr(traffic, "describe_entry", None)  # No file is opened again.
+        patched.setattr(glances, "_examine", None)  # No file is opened again.
         hunt(logs, store, keep="30d")
     with pytest.warns(fs.InputWarning, match="Left out"):
         hunt(shutil.move(logs / "0", tmp_path / "again"), store, keep="2d")

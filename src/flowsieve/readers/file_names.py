@@ -13,6 +13,7 @@ _STREAMING = "json_streaming_"
 """Zeek's json-streaming-logs package writes each log a second time, under this prefix."""
 _ROTATION = re.compile(r"\d[\da-f:._-]*(?<![a-f])|\.gz$|\.")
 _LOG_ENDING = re.compile(r"\.log(\.labeled)?([.\d_:-]*)(\.gz)?$")
+_EVE = re.compile(r"\beve\b[^/]*\.json[^/]*$")
 
 
 def series_of(name: str) -> str:
@@ -20,12 +21,9 @@ def series_of(name: str) -> str:
     return _ROTATION.sub("", name.rpartition(os.sep)[2])
 
 
-def is_named_connection_log(name: str) -> bool:
-    return log_in_name(name) == CONN and bool(_LOG_ENDING.search(name))
-
-
-def is_named_other_log(name: str) -> bool:
-    return log_in_name(name) not in ("", CONN) and bool(_LOG_ENDING.search(name))
+def log_named(name: str) -> str:
+    """The log that a file is named as: "dns" for dns.1.log.gz, and "conn" for eve.json too."""
+    return log_in_name(name) if _LOG_ENDING.search(name) else CONN * bool(_EVE.search(name))
 
 
 def without_copies(entries: Iterable[Entry]) -> list[Entry]:

@@ -1,81 +1,60 @@
-"""Paths to batches: choosing among files, joining small ones and merging logs by time."""
+"""Finished files as batches of records: small files are joined, and logs are merged by time."""
 
 import math
 import os
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from itertools import chain, groupby
-from pathlib import Path
 
 from flowsieve.readers.checks import InputChecks, checked_file
+from flowsieve.readers.choosing import choose_files, in_reading_order, once_each
 from flowsieve.readers.contract import Format
-from flowsieve.readers.file_names import without_copies
-from flowsieve.readers.folders import Glance, Kind, choose, glance_at
+from flowsieve.readers.glances import TIMED, Glance, find_starts
 from flowsieve.readers.joining import parse_together
 from flowsieve.readers.lines import file_batches
 from flowsieve.readers.merging import merge_by_time, merge_joined
 from flowsieve.readers.registry import recognise
 from flowsieve.readers.sorting import in_time_order, is_shuffled, sorted_by_end
-from flowsieve.readers.sources import BLOCK_BYTES, Entry, entries_at, shown
+from flowsieve.readers.sources import BLOCK_BYTES, Entry, list_entries, shown
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import LATEST_LOGGING, Records
 
 SMALLEST_BLOCK = 1 << 20
 """Logs that begin together share two blocks' worth of memory, down to this much each."""
 
-_MERGED = (Kind.LOG, Kind.EXTRACT)
-
 
 def read_paths(paths: Sequence[str | os.PathLike[str]], checks: InputChecks) -> Iterator[Records]:
-    """Checked batches: connection logs in order of time, and other files in the order given."""
-    with ExitStack() as stack:
-        found = [stack.enter_context(entries_at(path)) for path in paths]
-        named = [entry for entry in found if isinstance(entry, Entry)]
-        reader = _Reader(checks, {entry.name for entry in named})
-        if len(found) == len(named) == 1:
-            yield from reader.alone(named[0])
-            return
-        originals = {entry.name for entry in without_copies(named)}
-        by_name = glance_at((entry for entry in named if entry.name in originals), checks.options)
-        glances, each_named = [], iter(by_name)
-        for path, entries in zip(paths, found, strict=True):
-            if isinstance(entries, Entry):
-                glances += [next(each_named)] if entries.name in originals else []
-            elif chosen := choose(glance_at(without_copies(entries), checks.options)):
-                glances += chosen
-            else:
-                raise _no_records(path, entries)
-        glances = _once_each(glances, set(map(id, by_name))) if len(found) > 1 else glances
-        entries = [e for each in found for e in ([each] if isinstance(each, Entry) else each)]
-        counts = _passed_over(entries, glances)
-        for batch in reader.all_of(glances):
-            yield replace(batch, counts={**batch.counts, **counts}) if counts else batch
-            counts = {}
-        if not checks.rows:
-            raise _no_records(paths[0], entries)
+    """Checked batches: connection logs in order of time, and other files in the order given.
+
+    Each folder, and each file that is named by itself, must hold records.
+    """
+    places, reader = [*map(list_entries, paths)], _Reader(checks)
+    if len(places) == len(places[0]) == 1 and places[0][0].is_named:
+        yield from reader.alone(places[0][0])
+        return
+    chosen, counts = choose_files(places, checks.options, hunting=False)
+    for path, entries, glances in zip(paths, places, chosen, strict=True):
+        if not (glances or any(entry.is_named for entry in entries)):
+            raise _no_records(path, len(entries))
+    for batch in reader.all_of(once_each([*chain.from_iterable(chosen)], may_repeat=True)):
+        yield replace(batch, counts={**batch.counts, **counts}) if counts else batch
+        counts = {}
+    if not checks.rows:
+        raise _no_records(paths[0], sum(map(len, places)))
 
 
 class _Reader:
-    def __init__(self, checks: InputChecks, named: set[str]) -> None:
-        """The files that the user `named` one by one must each hold records."""
-        self._checks, self._named = checks, named
+    def __init__(self, checks: InputChecks) -> None:
+        self._checks = checks
 
     def all_of(self, glances: list[Glance]) -> Iterator[Records]:
-        if any(glance.kind in _MERGED for glance in glances):
-            glances = sorted(glances, key=lambda glance: glance.start)
-        # Sensors' columns differ, so each format's logs are merged only with one another.
-        groups: dict[object, list[Glance]] = {}
-        stretches = groupby(glances, lambda each: (each.format, each.kind in _MERGED))
-        for at, ((format, is_merged), stretch) in enumerate(stretches):
-            is_whole = is_merged or (format and format.read_many)
-            groups.setdefault(format if is_whole else at, []).extend(stretch)
-        for group in groups.values():
+        find_starts(glances, self._checks.options)
+        for group in in_reading_order(glances):
             if (format := group[0].format) and format.read_many:
                 yield from self._many(format, [glance.entry for glance in group])
-            elif group[0].kind in _MERGED:
+            elif group[0].kind in TIMED:
                 yield from chain.from_iterable(map(self._merged, _rounds(group)))
             else:
                 for _, alike in groupby(group, lambda glance: glance.layout):
@@ -86,7 +65,7 @@ class _Reader:
         source, options = entry.open(block_bytes, skip_zeros=True), self._checks.options
         format = recognise(source.head, source.name, options)
         batches = file_batches(source, format, options)
-        batches = checked_file(source.name, batches, entry.name not in self._named)
+        batches = checked_file(source.name, batches, not entry.is_named)
         return map(self._checks.admit, in_time_order(batches, entry.is_pipe))
 
     def _many(self, format: Format, entries: list[Entry]) -> Iterator[Records]:
@@ -113,7 +92,7 @@ class _Reader:
             texts = [glance.whole_text() for glance in bundle]
             parsed = parse_together(texts, format, self._checks.options)
             empty = zip(bundle, parsed[1] == 0, strict=True) if parsed else ()
-            if parsed and not any(none and each.entry.name in self._named for each, none in empty):
+            if parsed and not any(none and each.entry.is_named for each, none in empty):
                 records = parsed[0]
                 if is_merged:
                     is_sortable = is_shuffled(records)
@@ -155,27 +134,8 @@ def _rounds(glances: list[Glance]) -> list[list[Glance]]:
     return list(rounds.values())
 
 
-def _once_each(glances: list[Glance], named: set[int]) -> list[Glance]:
-    """Leave out the files of a folder that were also `named`, or reached through another."""
-    seen = {glance.entry.identity for glance in glances if id(glance) in named}
-    unique = []
-    for glance in glances:
-        if id(glance) in named or glance.entry.identity not in seen:
-            unique.append(glance)
-            seen.add(glance.entry.identity)
-    return unique
-
-
-def _passed_over(entries: list[Entry], glances: list[Glance]) -> dict[str, int]:
-    chosen = {id(glance.entry) for glance in glances}
-    if not (others := [entry.name for entry in entries if id(entry) not in chosen]):
-        return {}
-    example = shown(Path(min(others)).name)
-    return {f"copies and files of other kinds passed over, such as {example}": len(others)}
-
-
-def _no_records(path: str | os.PathLike[str], entries: list[Entry]) -> InputError:
+def _no_records(path: str | os.PathLike[str], count: int) -> InputError:
     return InputError(
-        f"{os.fspath(path)}: no records in any of its {len(entries):,} files. "
+        f"{os.fspath(path)}: no records in any of its {count:,} files. "
         "Give one of the files to see why."
     )

@@ -21,6 +21,7 @@ from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records, join_batches
 
 _HEADER = re.compile(rb"(?:#[^\n]*\n)+|(?!\{)[^\n]*\n|")
+_COMMENT = re.compile(rb'\n[ \t\0"]*#')
 _DATED_COMMENT = re.compile(rb"#\w+\s[\d-]{10,}\r?\n")
 """Such as when a log was opened or closed, which says nothing about its layout."""
 _DIVIDER = b"end of file\n"
@@ -48,6 +49,11 @@ class Text(NamedTuple):
         """Equal for files whose bodies can be joined: their header, or their first JSON key."""
         return _DATED_COMMENT.sub(b"#\n", self.header) or self.body[:64].partition(b":")[0]
 
+    @property
+    def has_comments(self) -> bool:
+        """In its body, as where another header begins or a spreadsheet has left #N/A."""
+        return b"#" in self.body and bool(_COMMENT.search(b"\n" + self.body))
+
     def first(self, size: int) -> "Text":
         """The lines that begin within the body's first `size` bytes."""
         return Text(self.name, self.header, self.body[: self.body.find(b"\n", size) + 1 or None])
@@ -56,11 +62,12 @@ class Text(NamedTuple):
 def parse_together(
     texts: Sequence[Text], format: Format, options: ReadOptions
 ) -> tuple[Records, np.ndarray] | None:
-    """The records, file after file and numbered as if each was read alone, and their counts."""
+    """The records, file after file and numbered as if each was read alone, and their counts.
+
+    The texts are of one layout, and have no comments.
+    """
     header, bodies = texts[0].header, [text.body for text in texts]
     lines = rows = np.array([count_byte(body, "\n") for body in bodies])
-    if any(b"#" in body and b"\n#" in b"\n" + body for body in bodies):
-        return None
     try:
         records = _parse(texts[0].name, b"".join([header, *bodies]), format, options)
         if len(records) + len(records.skipped) != lines.sum():

@@ -152,13 +152,13 @@ def merge_joined(records: Records, sizes: np.ndarray) -> Records:
 
 
 def opening_times(records: Records, sizes: np.ndarray) -> np.ndarray:
-    """When each of some files begins, from its first records; NaN for one that has none."""
+    """When each of some files begins, from its first records; -inf for one that has none."""
     times = np.full(len(sizes), np.nan)
     if len(records) and records.schema.family == FAMILY:
         ends, firsts = start_and_end(records.table)[1], np.cumsum(sizes) - sizes
         for row in range(OPENING_ROWS):
             times[sizes > row] = np.fmin(times[sizes > row], ends[firsts[sizes > row] + row])
-    return times
+    return np.where(np.isnan(times), -np.inf, times)
 
 
 def _in_order(records: Records, keys: np.ndarray, places: np.ndarray) -> Records:

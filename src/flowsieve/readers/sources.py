@@ -31,20 +31,28 @@ _DIGITS = re.compile(r"(\d+)")
 _ZERO_RUN = re.compile(rb"\0{8}|\0+[#{]")
 """Binary formats may start with a few zeros of their own."""
 
+Stamp = tuple[int, int]
+"""The size and time of modification of a file, or of the archive that holds it."""
 
-@dataclass(slots=True)
+
+@dataclass(slots=True, eq=False)
 class Entry:
     """A file that is yet to be opened."""
 
     name: str
     blocks: Callable[[int], Iterator[bytes]]
-    is_pipe: bool = False
+    identity: tuple
+    """The same under each of the file's names."""
+    place: str
+    """Where `list_entries` finds it again: its own name, or that of its archive."""
     size: int = 0
     """In bytes, as stored."""
     path: str | None = None
     """Of a regular file; None for a pipe or a member of an archive."""
-    identity: tuple | None = None
-    """The same under each of the file's names."""
+    stamp: Stamp = (-1, 0)
+    is_pipe: bool = False
+    is_named: bool = False
+    """The user gave this very file, and not a folder or an archive of several."""
 
     def peek(self, most: int) -> tuple[bytes, bool]:
         """The unpacked content if it is at most `most` bytes, or else its head; and which."""
@@ -61,8 +69,10 @@ class Entry:
                 if is_whole and content[:1] != b"\0" and b"\n" in content:
                     return content, True
         source = self.open(HEAD_BYTES, skip_zeros=True)
-        content = source.stream.read(most + 1) if size <= most else source.head
-        return (content, True) if max(size, len(content)) <= most else (source.head, False)
+        with suppress(InputError):  # Damage past the head is for whoever reads that far.
+            if size <= most and len(content := source.stream.read(most + 1)) <= most:
+                return content, True
+        return source.head, False
 
     def open(self, block_bytes: int = BLOCK_BYTES, skip_zeros: bool = False) -> Source:
         """A log that was emptied under its writer starts with zeros, which `skip_zeros` drops."""
@@ -88,33 +98,42 @@ def shown(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
+def list_entries(place: str | os.PathLike[str]) -> list[Entry]:
+    """The file at `place`, or those in a folder or archive, in order of their names.
+
+    An archive stays open for as long as one of its entries is kept.
+    """
+    name, path = os.fspath(place), Path(place).expanduser()
+    with _explained(name):
+        if not name:
+            raise FileNotFoundError
+        if name == "-":
+            entries = [Entry(name, _standard_input, (name,), name, is_pipe=True)]
+        elif stat.S_ISDIR((status := path.stat()).st_mode):
+            return [
+                entry
+                for file in _files_under(str(path), set())
+                for entry in _members(file.path.removeprefix("./"), file.path, file.stat())
+            ]
+        else:
+            entries = _members(name, str(path), status)
+    if len(entries) == 1:
+        entries[0].is_named = True
+    return entries
+
+
+def entry_at(path: str | os.PathLike[str]) -> Entry | None:
+    """The regular file at `path`. None for anything else, or if rotation has just removed it."""
+    with suppress(InputError):
+        if Path(path).expanduser().is_file():
+            return next((entry for entry in list_entries(path) if entry.is_named), None)
+    return None
+
+
 @contextmanager
 def entries_at(place: str | os.PathLike[str]) -> Iterator[Entry | list[Entry]]:
-    """The file at `place`, or a list of those in a folder or archive, in order of their names."""
-    name, path = os.fspath(place), Path(place).expanduser()
-    archives: list[zipfile.ZipFile] = []
-    try:
-        with _explained(name):
-            if name == "-":
-                found: Entry | list[Entry] = Entry(name, _standard_input, is_pipe=True)
-            elif not name:
-                raise FileNotFoundError
-            elif stat.S_ISDIR((status := path.stat()).st_mode):
-                files = _files_under(str(path), set())
-                found = [
-                    entry
-                    for file in files
-                    for entry in _members(
-                        file.path.removeprefix("./"), file.path, file.stat(), archives
-                    )
-                ]
-            else:
-                members = _members(name, str(path), status, archives)
-                found = members[0] if len(members) == 1 else members
-        yield found
-    finally:
-        for archive in archives:
-            archive.close()
+    entries = list_entries(place)
+    yield entries[0] if entries and entries[0].is_named else entries
 
 
 def _files_under(folder: str, visited: set[str]) -> Iterator[os.DirEntry[str]]:
@@ -131,20 +150,19 @@ def _files_under(folder: str, visited: set[str]) -> Iterator[os.DirEntry[str]]:
             yield item
 
 
-def _members(
-    name: str, path: str, status: os.stat_result, archives: list[zipfile.ZipFile]
-) -> list[Entry]:
+def _members(name: str, path: str, status: os.stat_result) -> list[Entry]:
+    blocks, stamp = partial(_path_blocks, path), (status.st_size, status.st_mtime_ns)
     if not stat.S_ISREG(status.st_mode):
-        return [Entry(name, partial(_path_blocks, path), is_pipe=True)]
+        return [Entry(name, blocks, (name,), name, is_pipe=True)]
     identity = (status.st_dev, status.st_ino) if status.st_ino else (os.path.realpath(path),)
-    itself = [Entry(name, partial(_path_blocks, path), False, status.st_size, path, identity)]
+    itself = [Entry(name, blocks, identity, name, status.st_size, path, stamp)]
     try:
         if _read_start(path, len(ZIP_MAGIC)) != ZIP_MAGIC or kind_of_file(path) == "model":
             return itself
     except OSError:
         return itself  # Opening it says what is wrong.
     with _explained(name):
-        archives.append(archive := zipfile.ZipFile(path))
+        archive = zipfile.ZipFile(path)
     if "xl/workbook.xml" in archive.namelist():
         return itself
     check_unpacked(name, status.st_size, sum(info.file_size for info in archive.infolist()))
@@ -152,8 +170,10 @@ def _members(
         Entry(
             f"{name}/{info.filename}",
             partial(_member_blocks, archive, info),
-            size=info.file_size,
-            identity=(*identity, info.header_offset),
+            (*identity, info.header_offset),
+            name,
+            info.file_size,
+            stamp=stamp,
         )
         for info in sorted(archive.infolist(), key=lambda info: _natural(info.filename))
         if not info.is_dir() and not any(map(_is_hidden, PurePosixPath(info.filename).parts))

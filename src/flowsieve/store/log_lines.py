@@ -12,7 +12,7 @@ from typing import Any
 
 from flowsieve.readers.file_names import series_of
 from flowsieve.readers.lines import whole_lines
-from flowsieve.readers.sources import Entry, entries_at
+from flowsieve.readers.sources import entry_at
 from flowsieve.records.errors import InputError
 from flowsieve.store.database import Database
 from flowsieve.store.positions import read_positions
@@ -83,11 +83,7 @@ class LineSearch:
         return [path for _, path in later[:ROTATED_TRIED]]
 
     def _search(self, path: str, missing: dict[int, Sample]) -> Iterator[tuple[int, LogLine]]:
-        if not Path(path).is_file():  # Opening a pipe would wait for ever.
-            return
-        with entries_at(path) as entry:
-            if not isinstance(entry, Entry):
-                return
+        if entry := entry_at(path):
             source = entry.open(_BLOCK_BYTES, skip_zeros=True)
             if b"\0" in source.head:  # A capture has no lines.
                 return

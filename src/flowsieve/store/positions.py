@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.live.batches import TrafficReader
 from flowsieve.readers.live.bookmarks import Bookmark
 from flowsieve.readers.live.logs import LiveLogs
-from flowsieve.readers.live.traffic import TrafficReader
 from flowsieve.store.database import Database
 from flowsieve.store.summaries import oldest_hour
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.live.batches import RecordReader
 from flowsieve.readers.live.log_files import is_pipe, is_plain_file
 from flowsieve.readers.live.logs import LiveLogs
-from flowsieve.readers.live.records import RecordReader
 from flowsieve.readers.reading import stream
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records

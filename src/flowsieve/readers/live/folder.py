@@ -3,20 +3,22 @@
 import hashlib
 import time
 from collections.abc import Callable, Container, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import Generic, NamedTuple
 
+from flowsieve.readers.choosing import CERTAIN, choose
 from flowsieve.readers.contract import Format, ReadOptions
+from flowsieve.readers.file_names import series_of, without_copies
+from flowsieve.readers.glances import Glance, Kind
 from flowsieve.readers.live.archiving import Archiving, may_rotate
+from flowsieve.readers.live.batches import Batch
 from flowsieve.readers.live.bookmarks import Bookmark, fingerprint, place_of
 from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log, read_at
 from flowsieve.readers.live.parsing import (
-    Batch,
-    Chosen,
     LineCutter,
     Parsing,
     Progress,
@@ -25,7 +27,15 @@ from flowsieve.readers.live.parsing import (
     read_forward,
 )
 from flowsieve.readers.registry import FORMATS, recognise
-from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, Entry, entries_at, shown
+from flowsieve.readers.sources import (
+    BLOCK_BYTES,
+    HEAD_BYTES,
+    Entry,
+    Stamp,
+    entry_at,
+    list_entries,
+    shown,
+)
 from flowsieve.records.errors import InputError
 
 REMEMBERED_GONE = 1_000
@@ -33,8 +43,6 @@ REMEMBERED_GONE = 1_000
 ENDED_SECONDS = 900
 """A followed file that has not changed for this long has ended, and its held rows go out."""
 
-Stamp = tuple[int, int]
-"""A file's size and time of modification."""
 Index = dict[tuple[int, str], list[Bookmark]]
 """Bookmarks by their `start`."""
 
@@ -44,7 +52,6 @@ class LogFolder(Generic[Batch]):
 
     def __init__(self, name: str, progress: Progress[Batch]) -> None:
         self.name, self._progress, self._marks = name, progress, progress.marks
-        self._archives = ExitStack()
         self._seen = {mark.name: (mark.size, mark.modified) for mark in self._marks}
         self._unfinished: set[str] = set()
         self._growing: dict[Bookmark, tuple[Parsing[Batch], Stamp]] = {}
@@ -60,12 +67,8 @@ class LogFolder(Generic[Batch]):
 
     def unread(self) -> dict[str, Iterator[Batch]]:
         """The new batches of each file. They may be taken in turns, and are read as they are."""
-        if self.present is not None and not Path(self.name).expanduser().exists():
-            found: Entry | list[Entry] = []  # ZeekControl removes `current` while Zeek is stopped.
-        else:
-            found = self._list()
-        entries = [found] if isinstance(found, Entry) else found
-        stamps = {place_of(entry.name): _stamp(entry) for entry in entries}
+        entries = self._list()
+        stamps = {place_of(entry.name): entry.stamp for entry in entries}
         passed, options = self._progress.passed, self._progress.reader.options
         digests = {name: digest(name, stamp, options) for name, stamp in stamps.items()}
         self.present = set(digests.values())
@@ -74,15 +77,15 @@ class LogFolder(Generic[Batch]):
             for name, stamp in stamps.items()
             if self._seen.get(name) != stamp and digests[name] not in (passed or ())
         }
-        seeks = self._progress.archive_wait is not None and not isinstance(found, Entry)
+        is_alone = any(entry.is_named for entry in entries)
+        seeks = self._progress.archive_wait is not None and not is_alone
         if not changed and not (seeks and (self._archiving.sought or self._gone(stamps, ()))):
             ended = (time.time() - ENDED_SECONDS) * 1e9
             marks = [mark for mark, (_, stamp) in self._growing.items() if stamp[1] < ended]
             return {mark.name: self._flush(mark) for mark in marks}
         followed = {mark.name: mark for mark in self._marks if mark.format and not mark.finished}
-        is_alone = isinstance(found, Entry)
-        chosen = [Chosen(entries[0])] if is_alone else self._choose(entries, changed, followed)
-        passed_over = changed - {place_of(entry.name) for entry, _ in chosen}
+        chosen = [Glance(entries[0])] if is_alone else self._choose(entries, changed, followed)
+        passed_over = changed - {place_of(glance.entry.name) for glance in chosen}
         self._seen |= {name: stamps[name] for name in passed_over}
         if passed is not None:
             passed |= {digests[name] for name in passed_over}
@@ -92,58 +95,61 @@ class LogFolder(Generic[Batch]):
             index.setdefault(mark.start, []).append(mark)
         moved = [mark for mark in self._marks if mark.name in changed or mark.name not in stamps]
         files: dict[Bookmark, list[Entry]] = {}
-        for entry, problem in chosen:
-            name = place_of(entry.name)
+        for glance in chosen:
+            entry, before = glance.entry, followed.get(place_of(glance.entry.name))
             try:
-                if problem:
-                    raise InputError(problem)
-                mark = self._bookmark_of(entry, index, moved, followed.get(name))
-                files.setdefault(mark, []).append(entry)
+                if glance.problem:
+                    raise InputError(glance.problem)
+                files.setdefault(self._bookmark_of(entry, index, moved, before), []).append(entry)
             except InputError as error:
-                self._report(entry, stamps[name], error, rows=0)
+                self._report(entry, error, rows=0)
         if seeks:
             self._archiving.seek(self._gone(stamps, files, changed))
             self._add_archived(files, index, stamps)
         self._note_gaps(followed, files, stamps)
-
-        def read(mark: Bookmark) -> Iterator[Batch]:
-            for copy in files[mark]:
-                yield from self._read(copy, mark, stamps[place_of(copy.name)])
-
-        return {copies[0].name: read(mark) for mark, copies in files.items()}
+        return {
+            copies[0].name: chain.from_iterable(map(partial(self._read, mark), copies))
+            for mark, copies in files.items()
+        }
 
     def flush(self) -> Iterator[Batch]:
         return chain.from_iterable(map(self._flush, list(self._growing)))
-
-    def close(self) -> None:
-        self._archives.close()
 
     def _flush(self, mark: Bookmark) -> Iterator[Batch]:
         parsing, (mark.size, mark.modified) = self._growing.pop(mark)
         yield from parsing.finish()
 
-    def _list(self) -> Entry | list[Entry]:
-        self.close()
+    def _list(self) -> list[Entry]:
+        if self.present is not None and not Path(self.name).expanduser().exists():
+            return []  # ZeekControl removes `current` while Zeek is stopped.
         with suppress(InputError):  # Rotation may remove a file while the folder is being listed.
-            return self._archives.enter_context(entries_at(self.name))
-        return self._archives.enter_context(entries_at(self.name))
+            return list_entries(self.name)
+        return list_entries(self.name)
 
     def _choose(
         self, entries: list[Entry], changed: set[str], followed: dict[str, Bookmark]
-    ) -> list[Chosen]:
-        # A log that was truncated under its writer has no header to be chosen by.
-        carried_on = {
-            entry.name: Chosen(entry)
-            for entry in entries
-            if (name := place_of(entry.name)) in changed
-            and name in followed
-            and is_plain_file(Path(name))
-            and (head := _head(entry))
-            and not has_header(head)
-        }
-        others = [entry for entry in entries if entry.name not in carried_on]
-        new = [entry for entry in others if place_of(entry.name) in changed]
-        return [*self._progress.reader.choose(others, new), *carried_on.values()]
+    ) -> list[Glance]:
+        """The changed files that are to be read. It looks into few of the others."""
+        reader, new, carried_on, logs = self._progress.reader, [], [], {}
+        for entry in without_copies(entries):
+            if (name := place_of(entry.name)) in changed:
+                # A log that was truncated under its writer has no header to be chosen by.
+                head = _head(entry) if name in followed and is_plain_file(Path(name)) else b""
+                if head and not has_header(head):
+                    carried_on.append(Glance(entry))
+                else:
+                    new.append(entry)
+            elif name in followed:
+                logs[series_of(name)] = entry
+        glances = reader.glance_at(new)
+        has_doubts = any(glance.kind not in CERTAIN for glance in glances)
+        beside = reader.glance_at([*logs.values()]) if has_doubts else []
+        chosen = choose([*glances, *beside], reader.hunting)
+        if any(glance.kind is Kind.LOG for glance in chosen):
+            for glance in (each for each in chosen if each.kind is Kind.TEXT):
+                name = shown(glance.entry.name)
+                glance.problem = f"{name}: it has no header to say what its columns are."
+        return [*(each for each in chosen if each not in beside), *carried_on]
 
     def _bookmark_of(
         self, entry: Entry, index: Index, moved: list[Bookmark], before: Bookmark | None
@@ -164,29 +170,29 @@ class LogFolder(Generic[Batch]):
         index.setdefault(mark.start, []).append(mark)
         return mark
 
-    def _read(self, entry: Entry, mark: Bookmark, stamp: Stamp) -> Iterator[Batch]:
+    def _read(self, mark: Bookmark, entry: Entry) -> Iterator[Batch]:
         format = next((format for format in FORMATS if format.name == mark.format), None)
         self._unfinished.discard(entry.name)
         self._growing.pop(mark, None)
-        is_only_renamed = mark.size == stamp[0] and not is_plain_file(Path(entry.name))
+        is_only_renamed = mark.size == entry.stamp[0] and not is_plain_file(Path(entry.name))
         try:
             if format and not format.parser:
                 yield from () if is_only_renamed else self._read_rows(entry, mark, format)
             elif not is_only_renamed:
-                yield from self._read_lines(entry, mark, stamp)
+                yield from self._read_lines(entry, mark)
         except InputError as error:
-            self._report(entry, stamp, error, mark.rows)
+            self._report(entry, error, mark.rows)
             return
-        self._seen[place_of(entry.name)] = stamp
+        self._seen[place_of(entry.name)] = entry.stamp
         if mark not in self._growing:  # Or else the next run must look at it again.
-            mark.size, mark.modified = stamp
+            mark.size, mark.modified = entry.stamp
 
     def _read_rows(self, entry: Entry, mark: Bookmark, format: Format) -> Iterator[Batch]:
         for batch, last_row in self._progress.reader.read(format, entry.open(), mark.offset):
             mark.offset = last_row
             yield batch
 
-    def _read_lines(self, entry: Entry, mark: Bookmark, stamp: Stamp) -> Iterator[Batch]:
+    def _read_lines(self, entry: Entry, mark: Bookmark) -> Iterator[Batch]:
         with _opened(entry) as (head, read, blocks, may_grow):
             if not (mark.is_prefix_of(head) and mark.is_reached(read)):
                 return  # It was rotated a moment ago, and the next poll will find it.
@@ -194,18 +200,19 @@ class LogFolder(Generic[Batch]):
             yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks))
             if may_grow and cutter.rest:
                 self._unfinished.add(entry.name)
-            is_recent = stamp[1] / 1e9 > time.time() - ENDED_SECONDS
+            is_recent = entry.stamp[1] / 1e9 > time.time() - ENDED_SECONDS
             if may_grow and is_recent and self._progress.follows:
-                self._growing[mark] = parsing, stamp
+                self._growing[mark] = parsing, entry.stamp
             else:
                 yield from parsing.finish(b"" if may_grow else cutter.rest)
 
-    def _report(self, entry: Entry, stamp: Stamp, error: InputError, rows: int) -> None:
+    def _report(self, entry: Entry, error: InputError, rows: int) -> None:
         """One damaged file must not hold up the rest. It is tried again once it changes."""
         if entry.name == self.name:
             raise error
-        self._seen[place_of(entry.name)] = stamp
-        if entry.path is None or _stamp(entry) == stamp:  # Or else it is still being written.
+        self._seen[place_of(entry.name)] = entry.stamp
+        now = entry_at(entry.name) if entry.path else entry
+        if now and now.stamp == entry.stamp:  # Or else it is still being written.
             self._progress.warn("damaged_file", problem=str(error), rows=rows)
 
     def _gone(
@@ -224,11 +231,11 @@ class LogFolder(Generic[Batch]):
         self, files: dict[Bookmark, list[Entry]], index: Index, stamps: dict[str, Stamp]
     ) -> None:
         sought = list(self._archiving.sought)
-        for path in self._archiving.files():
-            with suppress(InputError), entries_at(path) as entry:  # It may be half compressed.
-                if isinstance(entry, Entry) and (name := place_of(path)) not in stamps:
-                    stamps[name] = _stamp(entry)
-                    if self._seen.get(name) != stamps[name] and _head(entry).strip():
+        for entry in filter(None, map(entry_at, self._archiving.files())):
+            if (name := place_of(entry.name)) not in stamps:
+                stamps[name] = entry.stamp
+                with suppress(InputError):  # It may be half compressed.
+                    if self._seen.get(name) != entry.stamp and _head(entry).strip():
                         mark = self._bookmark_of(entry, index, sought, None)
                         files.setdefault(mark, []).append(entry)
 
@@ -267,15 +274,6 @@ def digest(name: str, stamp: Stamp, options: ReadOptions) -> str:
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
 
 
-def _stamp(entry: Entry) -> Stamp:
-    """A member of an archive has the archive's."""
-    for path in (Path(entry.name), *Path(entry.name).parents):
-        with suppress(OSError):
-            status = path.stat()
-            return status.st_size, status.st_mtime_ns
-    return -1, 0
-
-
 class _Opened(NamedTuple):
     head: bytes
     read_at: Callable[[int, int], bytes]
@@ -307,7 +305,7 @@ def _is_of(entry: Entry, head: bytes, mark: Bookmark) -> bool:
         with _opened(entry) as file:
             return mark.is_reached(file.read_at)
     # Nothing is read of it yet, or it has no lines. Then all of the two heads must agree.
-    with suppress(InputError), entries_at(mark.name) as other:
-        if isinstance(other, Entry) and mark.is_prefix_of(others := _head(other)):
+    with suppress(InputError):
+        if (other := entry_at(mark.name)) and mark.is_prefix_of(others := _head(other)):
             return head.startswith(others) or others.startswith(head)
     return True

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import BinaryIO, Generic
 
 from flowsieve.readers.contract import Source
+from flowsieve.readers.live.batches import Batch
 from flowsieve.readers.live.bookmarks import START_BYTES, Bookmark, place_of
 from flowsieve.readers.live.log_files import head_of, is_marked, is_replaced, open_log, read_at
 from flowsieve.readers.live.parsing import (
-    Batch,
     LineCutter,
     Parsing,
     Progress,

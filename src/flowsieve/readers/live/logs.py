@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any, Generic
 
 from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.live.batches import Batch, Reader
 from flowsieve.readers.live.bookmarks import Bookmark, place_of
 from flowsieve.readers.live.folder import LogFolder, digest
 from flowsieve.readers.live.growing import GrowingLog
 from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log
-from flowsieve.readers.live.parsing import Batch, Progress, Reader
+from flowsieve.readers.live.parsing import Progress
 from flowsieve.readers.registry import recognise
 from flowsieve.readers.sources import shown
 from flowsieve.records.diagnostics import Diagnostic
@@ -100,7 +101,8 @@ class LiveLogs(Generic[Batch]):
 
     def close(self) -> None:
         for place in self._places:
-            place.close()
+            if isinstance(place, GrowingLog):
+                place.close()
 
 
 def _grows_by_lines(path: Path, options: ReadOptions) -> bool:

@@ -8,50 +8,20 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Generic, NamedTuple, Protocol, TypeVar
+from typing import Any, Generic
 
-from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.contract import Source
 from flowsieve.readers.lines import TOO_LONG
+from flowsieve.readers.live.batches import Batch, Reader
 from flowsieve.readers.live.bookmarks import TAIL_BYTES, Bookmark
 from flowsieve.readers.registry import FORMATS
-from flowsieve.readers.sources import BLOCK_BYTES, Entry, shown
+from flowsieve.readers.sources import BLOCK_BYTES, shown
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_LINE_BYTES
 
-Batch = TypeVar("Batch", covariant=True)
-
 _NAMES_LINE = re.compile(rb"([^\n,;|\t{}]*[A-Za-z][^\n,;|\t{}]*[,;|\t]){4}[^\n{}]*\n")
 _NUMBER_FIELD = re.compile(rb"(^|[,;|\t])\s*\d+(\.\d+)?\s*([,;|\t]|$)")
-
-
-class Parser(Protocol[Batch]):
-    """A `readers.contract.LineParser` that may give any kind of batch."""
-
-    def parse(self, chunk: bytes) -> Batch: ...
-    def state(self) -> dict[str, Any]: ...
-    def restore(self, state: dict[str, Any]) -> None: ...
-
-
-class Chosen(NamedTuple):
-    entry: Entry
-    problem: str | None = None
-    """Why it cannot be read, in a sentence that names it."""
-
-
-class Reader(Protocol[Batch]):
-    """What following needs to know of the batches that it gives."""
-
-    options: ReadOptions
-
-    def choose(self, entries: list[Entry], changed: list[Entry]) -> list[Chosen]:
-        """Of the files that `changed` among a folder's `entries`, the logs, in order."""
-
-    def parser(self, format: Format, name: str, head: bytes) -> Parser[Batch]:
-        """For a format that is made of lines."""
-
-    def read(self, format: Format, source: Source, done: int) -> Iterator[tuple[Batch, int]]:
-        """For any other format: the batches after row `done`, each with its last row."""
 
 
 @dataclass
@@ -76,10 +46,10 @@ class Parsing(Generic[Batch]):
     """A file's parser, kept in step with its bookmark."""
 
     def __init__(self, mark: Bookmark, name: str, head: bytes, reader: Reader[Batch]) -> None:
-        self.mark = mark
+        self.mark, self._name, self._reader = mark, shown(name), reader
         try:
-            format = {format.name: format for format in FORMATS if format.parser}[mark.format]
-            self._parser = reader.parser(format, shown(name), head)
+            parsers = {format.name: format.parser for format in FORMATS if format.parser}
+            self._parser = parsers[mark.format](self._name, head, reader.options)
             fresh = self._parser.state()
             _check_types(mark.parser, fresh)
             self._parser.restore(fresh | mark.parser)
@@ -108,7 +78,7 @@ class Parsing(Generic[Batch]):
         yield self._parse(b"")
 
     def _parse(self, text: bytes) -> Batch:
-        batch = self._parser.parse(text)
+        batch = self._reader.parse(self._parser, self._name, text)
         self.mark.parser = self._parser.state()
         return batch
 

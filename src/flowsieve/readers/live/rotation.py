@@ -7,7 +7,7 @@ from pathlib import Path
 
 from flowsieve.readers.contract import Source
 from flowsieve.readers.live.bookmarks import Bookmark
-from flowsieve.readers.sources import Entry, entries_at
+from flowsieve.readers.sources import entry_at
 from flowsieve.records.errors import InputError
 
 _DATED_FOLDER = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
@@ -67,9 +67,9 @@ def _logger(path: Path) -> str | None:
 
 def open_rotated(path: Path) -> Source | None:
     """None if it has gone, or is only now being compressed."""
-    with suppress(InputError), entries_at(path) as found:
-        if isinstance(found, Entry):
-            source = found.open()
+    with suppress(InputError):
+        if entry := entry_at(path):
+            source = entry.open()
             return replace(source, head=source.head.lstrip(b"\0"))
     return None
 
