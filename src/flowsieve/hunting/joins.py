@@ -24,6 +24,8 @@ def extended(rows: pl.DataFrame, others: pl.DataFrame, on: Sequence[str]) -> pl.
 def is_among(rows: pl.DataFrame, others: pl.DataFrame, on: Sequence[str]) -> pl.Series:
     """Whether each of the `rows` has a match."""
     own, theirs = _keys(rows, others, on)
+    if len(own) < len(theirs):  # Hashing costs several times as much as looking up.
+        theirs = theirs.filter(theirs.is_in(own.implode()))
     return own.is_in(theirs.implode())
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from flowsieve.hunting import beats
 from flowsieve.hunting.groups import Groups, alphabetical
-from flowsieve.hunting.joins import extended, joined
+from flowsieve.hunting.joins import extended, is_among, joined
 from flowsieve.hunting.ports import ECHO_TYPES
 from flowsieve.hunting.site import Site
 from flowsieve.hunting.summary import SKETCH_SIZE, Summary
@@ -26,6 +26,8 @@ KEYS = {
 SOURCES = pl.Enum(list(KEYS))
 KEPT_ALIVE = 3
 """With this many requests a connection, the requests' times say more than the connections'."""
+NAMED_WITHIN_MS = 2_000
+"""How long after a connection begins its handshake or first request may come."""
 
 _COUNTS = ("connections", "failed", "exchanges", "midstream", "packets_sent", "packets_received")
 _BYTES = ("sent", "received")
@@ -38,9 +40,11 @@ def connection_links(summary: Summary, sessions: pl.DataFrame, site: Site) -> pl
         summary["names"].with_columns(start=_START, end=_last_beat()), (*PAIR, "name", "domain")
     ).totals(["requests"], minima=["start"], maxima=["end"])
     is_error = (pl.col("proto") == "icmp") & ~pl.col("port").is_in(ECHO_TYPES)
-    pairs = directed(_pairs(summary, sessions, named), site, without=is_error)
-    links = _with_resolved_names(_with_own_names(pairs, named), summary, site)
-    links = _without_relayed(links, site.relayed["names"])
+    pairs = _pairs(summary, sessions, named)
+    # The figures stay behind until the links are known, so that they are copied once.
+    links = directed(pairs.select(CHANNEL).with_row_index("pair"), site, without=is_error)
+    links = _with_resolved_names(_with_own_names(links, named), summary, site)
+    links = _with_figures(_without_relayed(links, site.relayed["names"]), pairs)
     addresses = links.select(pl.col("domain").filter("proxied").unique()).to_series()
     is_bare = pl.col("proxied") & pl.col("domain").is_in(_addresses_among(addresses))
     return links.with_columns(
@@ -58,9 +62,7 @@ def with_proxied_addresses(names: pl.DataFrame, site: Site) -> pl.DataFrame:
     if site.proxies.is_empty():
         return names
     name, domain = pl.col("name"), pl.col("domain")
-    is_proxied = extended(names, site.proxies.with_columns(proxied=True), ("peer", "port"))[
-        "proxied"
-    ]
+    is_proxied = is_among(names, site.proxies, ("peer", "port"))
     bare = names.filter(is_proxied & names["domain"].is_null())["name"].unique()
     is_bare = (
         name.is_in(_addresses_among(bare))
@@ -121,15 +123,24 @@ def distinct_sessions(summary: Summary) -> pl.DataFrame:
         .group_by(*CHANNEL, "source_port", "start")
         .agg(pl.max(*figures), pl.min("uid"))
     )
+    hours = pl.concat(
+        sessions.select(*PAIR, hour=((pl.col("start") + wait) // beats.HOUR_MS).cast(pl.Int32))
+        for wait in (0, NAMED_WITHIN_MS)
+    )
     requests = (
-        joined(summary["names"], sessions.select(PAIR).unique(), PAIR)
+        joined(summary["names"], hours.unique(), hours.columns)
         .select(*PAIR, "hour", "beats", pl.col("domain").cast(pl.String))
         .explode("beats")
         .select(*PAIR, "domain", start=beats.time_ms(pl.col("beats")))
         .sort("start", "domain")
     )
     named = sessions.sort("start").join_asof(
-        requests, on="start", by=PAIR, strategy="forward", tolerance=2_000, check_sortedness=False
+        requests,
+        on="start",
+        by=PAIR,
+        strategy="forward",
+        tolerance=NAMED_WITHIN_MS,
+        check_sortedness=False,
     )
     return named.with_columns(pl.col("domain").cast(NAME))
 
@@ -146,8 +157,9 @@ def directed(rows: pl.DataFrame, site: Site, without: pl.Expr) -> pl.DataFrame:
         .otherwise(pl.lit(INBOUND, DIRECTIONS))
     )
     return (
-        extended(rows, site.proxies.with_columns(proxied=True), ["peer", "port"])
-        .with_columns(pl.col("proxied").is_not_null() & host.is_in(local))
+        rows.with_columns(
+            proxied=host.is_in(local) & is_among(rows, site.proxies, ("peer", "port"))
+        )
         .with_columns(direction=direction)
         .filter(~host.is_in(chatter), ~peer.is_in(chatter), host != peer, ~without)
     )
@@ -161,20 +173,15 @@ def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.
     """From the conn log, and from the other tables for pairs that it does not have."""
     channels = summary["channels"]
     start_hour = (pl.col("start") // beats.HOUR_MS).cast(pl.Int32)
-    counted = channels.select("hour", *CHANNEL).join(
-        sessions.select(CHANNEL), on=CHANNEL, how="semi"
-    )
-    uncounted = (
-        sessions.with_columns(hour=start_hour)
-        .join(counted.with_columns(counted=True), on=["hour", *CHANNEL], how="left")
-        .filter((pl.col("closed") == 0) | pl.col("counted").is_null())
-        .select(
-            *CHANNEL,
-            *(*_BYTES, "packets_sent", "packets_received", "midstream", "flags", "start", "end"),
-            connections=pl.lit(1, pl.Int64),
-            exchanges=((pl.col("sent") > 0) & (pl.col("received") > 0)).cast(pl.Int64),
-            source=pl.lit("sessions", SOURCES),
-        )
+    sessions, keys = sessions.with_columns(hour=start_hour), ("hour", *CHANNEL)
+    uncounted = sessions.filter(
+        (pl.col("closed") == 0) | ~is_among(sessions, channels, keys)
+    ).select(
+        *CHANNEL,
+        *(*_BYTES, "packets_sent", "packets_received", "midstream", "flags", "start", "end"),
+        connections=pl.lit(1, pl.Int64),
+        exchanges=((pl.col("sent") > 0) & (pl.col("received") > 0)).cast(pl.Int64),
+        source=pl.lit("sessions", SOURCES),
     )
     hourly = channels.with_columns(start=_START, source=pl.lit("channels", SOURCES))
     pairs = Groups(pl.concat([hourly, uncounted], how="diagonal"), CHANNEL).totals(
@@ -187,7 +194,7 @@ def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.
         if rows.is_empty():
             continue
         others = (
-            rows.join(pairs, on=PAIR, how="anti")
+            rows.filter(~is_among(rows, pairs, PAIR))
             .group_by(PAIR)
             .agg(pl.min("start"), pl.max("end"), connections=requests, exchanges=requests)
             .with_columns(proto=pl.lit("tcp", NAME), source=pl.lit(source, SOURCES))
@@ -215,40 +222,38 @@ def _with_own_names(pairs: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
         pl.concat([domains, bare], how="diagonal"),
         (*PAIR, "is_outbound"),
     )
-    share = pl.col("share")
+    return links.drop("is_outbound").with_columns(declared=pl.col("domain").is_not_null())
+
+
+def _with_figures(links: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
+    """Each link's share of those of its pair."""
+    share, requests = pl.col("share"), pl.col("requests")
     is_divided = share < 1
     by_requests = is_divided | (requests >= KEPT_ALIVE * pl.col("connections")).fill_null(False)
-    has_domain = pl.col("domain").is_not_null() & (pl.col("proto") == "tcp")
+    has_domain = pl.col("declared") & (pl.col("proto") == "tcp")
     return (
-        links.with_columns(share.fill_null(1.0))
+        links.hstack(pairs.drop(CHANNEL)[links["pair"]])
+        .with_columns(share.fill_null(1.0))
         .with_columns(
-            (pl.col(*_COUNTS, *_BYTES) * share).ceil().cast(pl.Int64),
+            (pl.col(*_COUNTS, *_BYTES) * share).ceil().cast(pl.Int64, wrap_numerical=True),
             pl.when(is_divided).then("named_start").otherwise("start").alias("start"),
             pl.when(is_divided).then("named_end").otherwise("end").alias("end"),
             source=pl.when(by_requests & has_domain)
             .then(pl.lit("names", SOURCES))
             .otherwise("source"),
-            declared=pl.col("domain").is_not_null(),
         )
-        .drop("requests", "named_start", "named_end", "is_outbound")
+        .drop("requests", "named_start", "named_end", "pair")
     )
 
 
 def _with_resolved_names(links: pl.DataFrame, summary: Summary, site: Site) -> pl.DataFrame:
     """Name the rest by DNS answers, and say which links' names an answer has `confirmed`."""
     is_nameless = (pl.col("direction") == OUTBOUND) & ~pl.col("declared") & ~pl.col("proxied")
-    asked = summary["lookups"].lazy().select("host", "domain", asked=True).unique()
-    offered = (
-        links.lazy()
-        .filter(is_nameless)
-        .select("host", "peer")
-        .unique()
-        .join(site.answers.lazy(), on="peer")
-        .join(asked, on=["host", "domain"], how="left")
-        .collect()
-    )
+    nameless = links.lazy().filter(is_nameless).select("host", "peer").collect(engine="in-memory")
+    offered = joined(Groups(nameless, nameless.columns).totals(), site.answers, ["peer"])
+    was_asked = is_among(offered, summary["lookups"], ("host", "domain"))
     groups = Groups(offered, ("host", "peer"))
-    preferences = offered["asked"].is_null(), -offered["requests"], alphabetical(offered["name"])
+    preferences = ~was_asked, -offered["requests"], alphabetical(offered["name"])
     best = offered[groups.least(*preferences)].select(
         "host", "peer", resolved_name="name", resolved_domain="domain"
     )
@@ -256,13 +261,13 @@ def _with_resolved_names(links: pl.DataFrame, summary: Summary, site: Site) -> p
         name=pl.when(is_nameless).then(pl.coalesce("resolved_name", "name")).otherwise("name"),
         domain=pl.when(is_nameless).then("resolved_domain").otherwise("domain"),
     )
-    confirmed = site.answers.select("peer", "domain", confirmed=True).unique()
-    return extended(
-        links.drop("resolved_name", "resolved_domain"), confirmed, ("peer", "domain")
-    ).with_columns(pl.col("confirmed").is_not_null(), target=pl.coalesce("domain", "peer"))
+    return links.drop("resolved_name", "resolved_domain").with_columns(
+        confirmed=is_among(links, site.answers, ("peer", "domain")),
+        target=pl.coalesce("domain", "peer"),
+    )
 
 
 def _without_relayed(links: pl.DataFrame, relayed: pl.DataFrame) -> pl.DataFrame:
     """A proxy or resolver is not blamed for what its clients are seen to ask of it."""
-    asked = relayed.select("host", target="domain", is_relayed=True)
-    return links.filter(extended(links, asked, ("host", "target"))["is_relayed"].is_null())
+    is_relayed = is_among(links, relayed.rename({"domain": "target"}), ("host", "target"))
+    return links.filter(~is_relayed) if is_relayed.any() else links

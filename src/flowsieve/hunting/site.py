@@ -13,6 +13,7 @@ from flowsieve.hunting.locality import locate
 from flowsieve.hunting.summary import TABLES, Flag, Summary
 from flowsieve.records.addresses import Network
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.records.factors import distinct_values
 from flowsieve.runtime.threads import map_threads
 
 PROXY_DOMAINS = 10
@@ -101,7 +102,7 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
     )
     served = own.filter(pl.col("exchanges") > 0, _PEER.is_in(local))
     browsing = own.filter(_PORT.is_in(ports.WEB), pl.col("exchanges") > 0, ~_PEER.is_in(local))
-    clients = pairs["host"].unique()
+    clients = distinct_values(pairs["host"])[0]
     # A one-way sensor sees every connection fail. One host may just be failing.
     replies = channels.select(pl.col("exchanges", "packets_received").sum()).row(0)
     sees_replies = any(replies) or channels["host"].n_unique() < MIN_HOSTS_TO_TELL
@@ -115,8 +116,8 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
         local=locality.local,
         chatter=locality.chatter,
         hosts=int(clients.is_in(local).sum()),
-        prevalence=contacts.unique().group_by("target").len("hosts"),
-        port_use=own.select("host", "port").unique().group_by("port").len("port_hosts"),
+        prevalence=_hosts_by(contacts, "target", "hosts"),
+        port_use=_hosts_by(own, "port", "port_hosts"),
         servers=served.group_by("peer", "port").len("clients"),
         proxies=proxies,
         relayed={
@@ -134,6 +135,10 @@ def survey(parts: Iterable[Summary], networks: Sequence[Network] = ()) -> Site:
         sees_replies=sees_replies,
         notes=(*locality.notes, *notes),
     )
+
+
+def _hosts_by(rows: pl.DataFrame, key: str, name: str) -> pl.DataFrame:
+    return Groups(rows, ("host", key)).totals().group_by(key).len(name)
 
 
 def _distinct_facts(parts: Iterable[Summary]) -> tuple[dict[str, pl.DataFrame], int]:

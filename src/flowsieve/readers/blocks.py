@@ -7,6 +7,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from io import BufferedIOBase
 
+from isal import isal_zlib
+
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import check_unpacked
 
@@ -53,7 +55,10 @@ def pipe_blocks(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
 
 
 def gunzipped(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
-    """Decompress. Unlike `gzip.open`, this never waits for more input while it has output."""
+    """Decompress, twice as fast as zlib but with its error.
+
+    Unlike `gzip.open`, this never waits for more input while it has output.
+    """
     member = None
     compressed = unpacked = 0
     for pending in blocks:
@@ -63,9 +68,12 @@ def gunzipped(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
                 # Files may be joined end to end, and padded with zeros.
                 if not (pending := pending.lstrip(b"\0")):
                     break
-                member = zlib.decompressobj(wbits=31)
+                member = isal_zlib.decompressobj(wbits=31)
             compressed += len(pending)
-            block = member.decompress(pending, size)
+            try:
+                block = member.decompress(pending, size)
+            except isal_zlib.error as error:
+                raise zlib.error(str(error)) from None
             pending = member.unused_data if member.eof else member.unconsumed_tail
             compressed, unpacked = compressed - len(pending), unpacked + len(block)
             check_unpacked(name, compressed, unpacked)

@@ -7,6 +7,7 @@ from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.context import EVERY_KIND, PREVALENT_HOSTS
 from flowsieve.hunting.domains import is_registrable
 from flowsieve.hunting.findings import Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.joins import is_among
 from flowsieve.hunting.links import INBOUND, INTERNAL, OUTBOUND
 from flowsieve.hunting.popularity import popular_domains
 from flowsieve.hunting.rhythm import MIN_EVIDENCE, MIN_GAPS, beat_times, gaps_of, rhythms
@@ -157,7 +158,8 @@ def _bare_lookups(activity: Activity) -> pl.DataFrame:
         is_fruitless,
         _CONNECTIONS > MIN_GAPS,
         ~pl.col("domain").cast(pl.String).is_in(popular_domains().implode()),
-    ).join(activity.links, on=["host", "domain"], how="anti")
+    )
+    lookups = lookups.filter(~is_among(lookups, activity.links, ("host", "domain")))
     real = [domain for domain in lookups["domain"].unique() if is_registrable(domain)]
     return lookups.filter(pl.col("domain").is_in(real))
 

@@ -38,14 +38,16 @@ def parts(chunk: bytes) -> Iterator[tuple[bytes, bool]]:
 def read_fields(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
     """The wanted fields, with unset and empty values as nulls."""
     found = _split(lines, header, wanted)
-    frame, text = found.frame, pl.col(pl.String)
-    is_set = (text != header["unset_field"]) & (text != header["empty_field"])
-    # Rewriting a column costs far more than searching it, and few have a marker left.
-    if marked := [column.name for column in frame.select(is_set.all()) if not column[0]]:
-        frame = frame.with_columns(frame.select(marked).select(pl.when(is_set).then(text)))
-    if b"\\" in lines:
-        frame = frame.with_columns(map(_unescaped, frame.select(text)))
-    return replace(found, frame=frame)
+    markers, has_escapes = (header["unset_field"], header["empty_field"]), b"\\" in lines
+
+    def cleaned(text: pl.Series) -> pl.Series:
+        # Rewriting a column costs far more than searching it, and few have a marker left.
+        is_marker = (text == markers[0]) | (text == markers[1])
+        text = text.set(is_marker, None) if is_marker.any() else text
+        return _unescaped(text) if has_escapes else text
+
+    columns = [cleaned(each) if each.dtype == pl.String else each for each in found.frame]
+    return replace(found, frame=pl.DataFrame(columns))
 
 
 def _split(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
@@ -59,7 +61,7 @@ def _split(lines: bytes, header: dict[str, Any], wanted: Fields) -> Lines:
     if separator not in first:
         separator = next((mark for mark in "\t,;|" if first.count(mark) >= width - 1), separator)
     is_quoted = b'"' in lines if separator != "\t" else first.startswith('"') and '"\t' in first
-    if not is_quoted and (found := _split_intact(lines, separator, width, wanted, unset)):
+    if not is_quoted and (found := split_intact(lines, separator, width, wanted, unset)):
         return found
     as_text = {place: (name, pl.String) for place, (name, _) in wanted.items()}
     return Lines.split(lines, separator, width, as_text, is_quoted)
@@ -71,7 +73,7 @@ def _split_with_gaps(
     """Reads IoT-23's last fields as one, and splits only its few distinct values."""
     last = lines.count(separator.encode(), 0, lines.find(b"\n"))
     before = {place: field for place, field in wanted.items() if place < last}
-    found = _split_intact(lines, separator, last + 1, before | {last: ("tail", pl.String)}, unset)
+    found = split_intact(lines, separator, last + 1, before | {last: ("tail", pl.String)}, unset)
     if found is None:
         return None
     tails = found.frame["tail"].unique()
@@ -86,7 +88,7 @@ def _split_with_gaps(
     return replace(found, frame=found.frame.drop("tail").with_columns(after))
 
 
-def _split_intact(
+def split_intact(
     lines: bytes, separator: str, width: int, wanted: Fields, unset: str
 ) -> Lines | None:
     """The quick way, which parses only the wanted fields. None if any line may be damaged."""
