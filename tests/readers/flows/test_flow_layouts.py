@@ -187,6 +187,13 @@ def test_aws_parquet_of_any_size(rows, tmp_path):
     assert traffic(path).connections.height == rows // 2
 
 
+def test_two_way_records_beside_icmp(saved):
+    ping = f"2023-11-14 22:13:30,2023-11-14 22:13:30,0.000,{A},{B},0,2048,ICMP,......,1,84,1,84\n"
+    log = LOGS["nfdump: two-way CSV of 1.6"].replace("Summary", ping + "Summary")
+    found = fs.read(saved(log)).table.select(*ENDS, *COUNTS)
+    assert found.rows() == [WEB, (A, 8, B, 0, "icmp", 1, 84, 1, 84)]
+
+
 def test_aws_rows_without_data_are_counted(saved):
     empty = f"2 123456789012 eni-0123456789abcdef0 - - - - - - - {T0} {T0 + 60} - "
     records = fs.read(saved("\n".join([empty + "NODATA", *AWS, *[empty + "SKIPDATA"] * 2])))

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.flows.keys import PRIVATE
+from flowsieve.readers.flows.keys import is_private
 from flowsieve.readers.flows.layout import ICMP, ICMP6, TCP, UDP
 from flowsieve.readers.ports import IS_SERVER_PORT
-from flowsieve.readers.sensors.flow_fields import ACK, FIN, SYN, derive_state
+from flowsieve.readers.sensors.flow_fields import ACK, FIN, SYN, derive_state, is_ipv6, state
 
 _PRIVILEGED, _EPHEMERAL = 1024, 32768
 """Systems keep the ports below the first for servers, and give clients those from the second."""
@@ -40,7 +40,7 @@ def as_table(pairs: pl.DataFrame) -> pl.DataFrame:
     duration = pl.when(is_lone & (pl.col("resolution") > 1)).then(0.0)
     table = table.with_columns(
         duration=duration.otherwise((pl.col("end") - pl.col("start")).round(6)),
-        conn_state=_state(),
+        conn_state=_state().cast(pl.String),
     )
     # Some logs have no counts, and most no payload.
     for unit in (("pkts", "ip_bytes"), ("bytes",)):
@@ -82,9 +82,10 @@ def _is_reversed(pairs: pl.DataFrame) -> np.ndarray:
         prefer(received_flags == SYN | ACK, sent_flags == SYN | ACK),
         prefer(theirs < ours, ours < theirs) * (has_low_port & (is_answered | is_mid_stream)),
     )
-    verdict = np.zeros(len(pairs), np.int8)
-    for rule in reversed(rules):
-        verdict = np.where(rule != 0, rule, verdict)
+    # Each rule says 1, 0 or -1, and outweighs all that follow it together.
+    verdict = np.zeros(len(pairs), np.int16)
+    for rule in rules:
+        verdict = 2 * verdict + rule
     return verdict < 0
 
 
@@ -92,8 +93,7 @@ def _private_first(pairs: pl.DataFrame, is_tied: np.ndarray) -> np.ndarray:
     """With one port at both ends, as NTP has, a private host more likely asked a public one."""
     verdict = np.zeros(len(pairs), np.int8)
     tied = pairs.select("source", "destination").filter(is_tied)
-    sender, receiver = (hosts.str.contains(PRIVATE).cast(pl.Int8) for hosts in tied)
-    verdict[is_tied] = (sender - receiver).to_numpy()
+    verdict[is_tied] = is_private(tied["source"]).astype(np.int8) - is_private(tied["destination"])
     return verdict
 
 
@@ -106,28 +106,27 @@ def _state() -> pl.Expr:
     answer = pl.when(is_implied).then(orig_flags & (SYN | FIN)).otherwise(resp_flags)
     by_flags = derive_state(pl.col("proto"), orig_flags, answer, sent > 0, received > 0)
     # A SYN-ACK carries options, so a server that sent only bare packets sent only resets.
-    is_ipv6 = pl.col("id.orig_h").str.contains(":", literal=True)
-    bare = pl.when(is_ipv6).then(_BARE_IPV6).otherwise(_BARE_IPV4)
+    bare = pl.when(is_ipv6("id.orig_h")).then(_BARE_IPV6).otherwise(_BARE_IPV4)
     options = pl.col("orig_ip_bytes") / sent - bare
     is_refused = (pl.col("resp_ip_bytes") == bare * received) & (received <= sent)
     is_refused &= options.is_between(0, _MOST_OPTIONS) & (options % 4 == 0)
     by_counts = (
         pl.when(received == 0)
-        .then(pl.lit("S0"))
+        .then(state("S0"))
         .when(sent == 0)
-        .then(pl.lit("OTH"))
+        .then(state("OTH"))
         .when(is_refused)
-        .then(pl.lit("REJ"))
-        .otherwise(pl.lit("S1"))
+        .then(state("REJ"))
+        .otherwise(state("S1"))
     )
     is_tcp, has_ports = pl.col("protocol") == TCP, pl.col("protocol").is_in((TCP, UDP))
     # Sampling misses most replies and flags, and Azure's first record of a connection has none.
     is_untold = pl.col("sampling").is_not_null() | sent.is_nan() | (sent + received == 0)
     return (
         pl.when(has_ports & pl.col("dropped") & (received == 0))
-        .then(pl.lit("S0"))
+        .then(state("S0"))
         .when(is_untold)
-        .then(pl.lit("OTH"))
+        .then(state("OTH"))
         .when(is_tcp & ((orig_flags | resp_flags) == 0))
         .then(by_counts)
         .otherwise(by_flags)

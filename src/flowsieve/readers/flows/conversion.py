@@ -4,6 +4,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -28,8 +29,9 @@ from flowsieve.readers.flows.layout import (
     Layout,
     is_broadcast,
 )
-from flowsieve.readers.sensors.flow_fields import ACK, SYN, icmp_reply_port
+from flowsieve.readers.sensors.flow_fields import ACK, SYN, is_ipv6, with_icmp_ports
 from flowsieve.readers.times import is_day_first, parse_times
+from flowsieve.records.factors import map_distinct
 
 _PROTOCOLS = {
     "tcp": TCP,
@@ -155,15 +157,16 @@ def _addresses(values: pl.Series) -> pl.Series:
 def _by_spelling(spell: Callable[[str], int | None]) -> Callable[[pl.Series], pl.Series]:
     """For a column with few distinct values."""
 
-    def converted(values: pl.Series) -> pl.Series:
-        distinct = values.unique().drop_nulls()
-        if distinct.is_empty():
-            return values.cast(pl.Int16)
-        words = (str(value).strip().lower().removesuffix(".0") for value in distinct)
-        numbers = [None if word in MISSING else spell(word) for word in words]
-        return values.replace_strict(distinct, numbers, default=None, return_dtype=pl.Int16)
+    def converted(distinct: pl.Series) -> pl.Series:
+        words = (
+            word.strip().lower().removesuffix(".0")
+            for word in distinct.cast(pl.String).fill_null("")
+        )
+        return pl.Series(
+            [None if word in MISSING else spell(word) for word in words], dtype=pl.Int16
+        )
 
-    return converted
+    return partial(map_distinct, work=converted)
 
 
 def _protocol(word: str) -> int | None:
@@ -209,12 +212,9 @@ def _with_icmp_ports(flows: pl.DataFrame) -> pl.DataFrame:
         kind = pl.when(is_told).then(pl.col("icmp type") % 256).otherwise(kind)
         code = pl.when(is_told).then(pl.col("icmp code") % 256).otherwise(code)
     is_icmp = pl.col("protocol").is_in((ICMP, ICMP6))
-    family = pl.when(kind >= _ICMP6_REQUESTS[0]).then(pl.lit("::")).otherwise("source")
-    ports = (kind, icmp_reply_port(kind, code, family))
-    return flows.with_columns(
-        pl.when(has_ports).then(name).when(is_icmp).then(port).otherwise(0).alias(name)
-        for name, port in zip(_PORTS, ports, strict=True)
-    )
+    is_version_6 = (kind >= _ICMP6_REQUESTS[0]) | is_ipv6("source")
+    flows = with_icmp_ports(flows, _PORTS, is_icmp, kind, code, is_version_6)
+    return flows.with_columns(pl.when(has_ports | is_icmp).then(pl.col(_PORTS)).otherwise(0))
 
 
 def _with_times(flows: pl.DataFrame) -> pl.DataFrame:

@@ -23,7 +23,10 @@ _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES, _LONGEST_HEADER = 12, 4096
 _LABELS = frozenset(("label", "class", "attack", "attacktype", "attackcat", "category", "target"))
 """A table with one of these is a labelled data set, whose rows must stay as they are."""
-_NUMBERS = ("source port", "destination port", "packets", "bytes", "reply packets", "reply bytes")
+_NUMBERS = {
+    **dict.fromkeys(("source port", "destination port"), pl.Int32),
+    **dict.fromkeys(("packets", "bytes", "reply packets", "reply bytes"), pl.Int64),
+}
 _PARQUET_BATCH = 500_000
 
 
@@ -170,7 +173,7 @@ def _plan(
         for place in map(names.index, found):
             places.setdefault(column, []).append(str(place))
             is_time = column in ("start", "end") and b"".join(first[place : place + 1]).isdigit()
-            dtypes[place] = pl.Int64 if is_time or column in _NUMBERS else pl.String
+            dtypes[place] = pl.Int64 if is_time else _NUMBERS.get(column, pl.String)
     return places, dtypes
 
 

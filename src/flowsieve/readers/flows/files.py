@@ -12,10 +12,12 @@ from flowsieve.readers.flows.conversion import to_flows
 from flowsieve.readers.flows.keys import with_keys
 from flowsieve.readers.flows.layout import Layout, Unusable
 from flowsieve.readers.flows.recognition import find_log
+from flowsieve.readers.sources import HEAD_BYTES
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_DAMAGED_ROWS
 from flowsieve.records.records import SKIPPED
+from flowsieve.runtime.read_ahead import read_ahead
 
 STANDARD_INPUT = "-"
 _LEAST_BATCH = 1 << 16
@@ -63,7 +65,9 @@ class Files:
                 "Suricata. Leave out --input-format."
             )
         self.layout = self.layout or log.layout
-        for records in log.read(source):
+        frames = log.read(source)
+        # A large file is parsed while its last part is converted.
+        for records in read_ahead(frames) if len(source.head) >= HEAD_BYTES else frames:
             records.insert_column(0, pl.Series("file", [name]).new_from_index(0, records.height))
             is_alike = self._held and records.schema == self._held[0].schema
             if log.layout is not self._held_layout or not is_alike:
@@ -80,7 +84,7 @@ class Files:
         self._held, self._held_rows = [], 0
         if not layout or not rows:
             return
-        flows, damaged = to_flows(pl.concat(held, rechunk=True), layout, self._rows, self.counts)
+        flows, damaged = to_flows(pl.concat(held).rechunk(), layout, self._rows, self.counts)
         if damaged.height:
             self.skipped.append(damaged.cast(SKIPPED))
             self._damaged.update(dict(damaged["file"].value_counts().iter_rows()))

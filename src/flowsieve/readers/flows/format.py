@@ -18,6 +18,7 @@ from flowsieve.readers.flows.suricata import EventSpool
 from flowsieve.readers.traffic_batches import TrafficFormat, as_traffic
 from flowsieve.records.records import Records
 from flowsieve.records.traffic import Traffic
+from flowsieve.runtime.threads import map_threads
 
 ESTIMATED = "connections from sampled flows, whose counts are estimates"
 _OPT_IN = ("uid", "service", "orig_bytes", "resp_bytes")
@@ -37,8 +38,8 @@ def read_flows(
 
 def _read_traffic(sources: Iterable[Source], options: ReadOptions) -> Iterator[Traffic]:
     """Here a file that is damaged or unusable gives a warning, and the others are still read."""
-    files = Files(warnings=[])
-    with EventSpool() as spool:
+    files, spool = Files(warnings=[]), EventSpool()
+    with spool:
         for records, table in _batches(map(spool.watch, sources), files, options, SPAN_FLOWS):
             told = {name: table[name] for name in ("sampling", "resolution") if name in table}
             counts = {what: n for what, n in records.counts.items() if not spool.counts(what)}
@@ -57,8 +58,7 @@ def _batches(
     flows = files.flows(chain([first], sources))
     for part, settled in in_time_order(flows, first.name == STANDARD_INPUT, span):
         pairs = pairing.add(part, settled)
-        for batch in () if pairs is None else pairs.iter_slices(_BATCH):
-            table = as_table(batch)
+        for table in map_threads(as_table, () if pairs is None else pairs.iter_slices(_BATCH)):
             files.counts[ESTIMATED] += table["sampling"].count()
             yield _records(table, files, options), table
     if files.layout and (+files.counts or files.skipped):

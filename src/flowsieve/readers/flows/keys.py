@@ -4,8 +4,10 @@ import numpy as np
 import polars as pl
 
 from flowsieve.readers.flows.layout import ICMP, ICMP6, TCP, UDP
+from flowsieve.readers.sensors.flow_order import by_key_and_time, differs
+from flowsieve.records.factors import map_distinct
 
-PRIVATE = (
+_PRIVATE = (
     r"^(?:10\.|192\.168\.|172\.(?:1[6-9]|2\d|3[01])\.|100\.(?:6[4-9]|[7-9]\d|1[01]\d|12[0-7])\.)"
 )
 
@@ -25,77 +27,75 @@ def with_keys(flows: pl.DataFrame) -> pl.DataFrame:
     return flows.with_columns(key=key, side=sender > receiver)
 
 
-def differs(values: np.ndarray) -> np.ndarray:
-    """Where a run of equal values begins."""
-    return np.append(True, values[1:] != values[:-1])
+def is_private(addresses: pl.Series) -> np.ndarray:
+    return map_distinct(addresses, lambda distinct: distinct.str.contains(_PRIVATE)).to_numpy()
 
 
-def sorted_flows(flows: pl.DataFrame) -> pl.DataFrame:
-    """By key and then by start, with inbound flows addressed to the host behind any NAT."""
-    flows = _sorted(flows)
-    places, hosts = _behind_nat(flows)
+def ordered(flows: pl.DataFrame) -> tuple[pl.DataFrame, np.ndarray, np.ndarray]:
+    """The flows, with inbound ones addressed to the host behind any NAT, and their order.
+
+    The order is by key and then by start. The third item says where in it each key begins.
+    """
+    keys, starts = flows["key"].to_numpy(), flows["start"].to_numpy()
+    order = by_key_and_time(keys, starts)
+    is_new = differs(keys[order])
+    places, hosts = _behind_nat(flows, _unanswered(flows, order, is_new))
     if not len(places):
-        return flows
+        return flows, order, is_new
     inbound = with_keys(flows[places].with_columns(destination=hosts, translated=True))
     changed = ("destination", "key", "side", "translated")
     flows = flows.with_columns(flows[name].scatter(places, inbound[name]) for name in changed)
-    return _sorted(flows)
+    keys = flows["key"].to_numpy()
+    order = order[by_key_and_time(keys[order], starts[order])]
+    return flows, order, differs(keys[order])
 
 
-def _sorted(flows: pl.DataFrame) -> pl.DataFrame:
-    """Ties stay in the order in which they stand."""
-    by_time = np.argsort(flows["start"].to_numpy(), kind="stable")
-    keys = flows["key"].to_numpy()[by_time]
-    # Sorting plain numbers is several times faster than sorting places by them, so each place
-    # rides in the low bits of its key. The rare keys that differ only there need the slow way.
-    low = np.uint64((1 << len(keys).bit_length()) - 1)
-    packed = np.sort(keys & ~low | np.arange(len(keys), dtype=np.uint64))
-    order = (packed & low).astype(np.int64)
-    if ((ordered := keys[order])[1:] < ordered[:-1]).any():
-        order = order[np.argsort(ordered, kind="stable")]
-    places = pl.Series(by_time[order], dtype=pl.UInt32)
-    filled = [values.name for values in flows if values.null_count() < len(values)]
-    return flows.with_columns(flows.select(filled).rechunk()[places])
+def _unanswered(flows: pl.DataFrame, order: np.ndarray, is_new: np.ndarray) -> np.ndarray:
+    """The rows whose key was logged in one direction only, apart from translated flows."""
+    if (is_translated := flows["translated"]).any():
+        is_native = ~is_translated.to_numpy()[order]
+        order, is_new = order[is_native], differs(np.cumsum(is_new)[is_native])
+    key = np.cumsum(is_new, dtype=np.int32)
+    is_answered = np.zeros(len(key) + 1, bool)
+    is_answered[key[differs(flows["side"].to_numpy()[order]) & ~is_new]] = True
+    return np.sort(order[~is_answered[key]])
 
 
-def _behind_nat(flows: pl.DataFrame) -> tuple[np.ndarray, pl.Series]:
-    """The rows of inbound flows that were for a private host, and that host for each.
+def _behind_nat(flows: pl.DataFrame, places: np.ndarray) -> tuple[np.ndarray, pl.Series]:
+    """Those of the unanswered flows that were for a private host, and that host for each.
 
     A router that logs packets as they arrive shows a private address on the way out, and its own
     public one on the way in. Two unanswered flows are matched if they agree in time, in the remote
     address and in both ports, which most routers keep.
     """
-    key = np.cumsum(differs(flows["key"].to_numpy())) - 1
-    is_native, side = ~flows["translated"].to_numpy(), flows["side"].to_numpy()
-    seen = np.zeros((key[-1] + 1, 2), bool)
-    seen.ravel()[(2 * key + side)[is_native]] = True
-    places = np.flatnonzero(is_native & (seen[:, 0] != seen[:, 1])[key])
     ends = ("source", "destination", "source port", "destination port", "protocol")
-    lone = (
-        flows.select(*ends, "start", "end", "timeout")[places]
-        .with_columns(pl.col("start", "end").floor(), place=places)
-        .filter(pl.col("protocol").is_in((TCP, UDP)), ~pl.col("destination").str.contains(PRIVATE))
+    lone = flows.select(*ends, "start", "end", "timeout")[places]
+    lone = lone.with_columns(pl.col("start", "end").floor(), place=places).filter(
+        pl.col("protocol").is_in((TCP, UDP)), ~is_private(lone["destination"])
     )
-    is_outbound = lone["source"].str.contains(PRIVATE)
-    if is_outbound.all() or not is_outbound.any():
-        return places[:0], pl.Series(dtype=pl.String)
-    mirrored = lone.filter(is_outbound).select(
-        "protocol",
+    is_outbound = is_private(lone["source"])
+
+    def exchange(remote: str, local: str) -> pl.Expr:
+        ports = pl.col(f"{remote} port").cast(pl.UInt64) * 65536 + pl.col(f"{local} port")
+        return pl.col(remote).hash() ^ (ports * 256 + pl.col("protocol")).hash(1)
+
+    inbound = lone.filter(~is_outbound).with_columns(exchange=exchange("source", "destination"))
+    outbound = lone.filter(is_outbound).select(
         "start",
-        pl.col("source port").alias("destination port"),
-        pl.col("destination port").alias("source port"),
-        source="destination",
+        exchange=exchange("destination", "source"),
         host="source",
         left="start",
         right="end",
     )
+    outbound = outbound.filter(pl.col("exchange").is_in(inbound["exchange"].implode()))
+    if outbound.is_empty():
+        return places[:0], outbound["host"]
     matched = (
-        lone.filter(~is_outbound)
-        .sort("start")
+        inbound.sort("start")
         .join_asof(
-            mirrored.sort("start", "host"),
+            outbound.sort("start", "host", "right"),
             on="start",
-            by=("source", *ends[2:]),
+            by="exchange",
             strategy="nearest",
             check_sortedness=False,
         )

@@ -1,6 +1,7 @@
 """One-way flows to connections: the two directions paired, pieces joined, copies counted once.
 
-Flows are sorted by their endpoints and then by time, so that a connection is a run of rows.
+In order of their endpoints and then of time, a connection is a run of flows. Only the few columns
+that show where runs begin are put in that order; the rest are added up from where they stand.
 Pauses are measured in whole seconds, as some logs have no finer times.
 """
 
@@ -10,8 +11,10 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.flows.keys import differs, sorted_flows
+from flowsieve.readers.flows.keys import ordered
+from flowsieve.readers.sensors.flow_order import differs, stable_order
 from flowsieve.records.limits import MAX_OPEN_FLOWS
+from flowsieve.runtime.threads import map_threads
 
 COPIES = "flows that another interface saw too, counted once"
 TRANSLATED = "inbound flows matched to a host behind NAT"
@@ -26,6 +29,21 @@ _TIME_BITS = 34
 _OF_FIRST_FLOW = ("file", "row", "start", "source", "destination")
 _ALIKE = ("slot", "observer", "start", "end", "packets", "bytes")
 _PORTS = ("source port", "destination port")
+_COUNTS = ("packets", "bytes", "payload")
+_TOTALS: dict[str, tuple[np.ufunc, np.generic]] = {
+    **dict.fromkeys(_COUNTS, (np.add, np.float64(0))),
+    **dict.fromkeys(("sampling", "resolution"), (np.fmax, np.float64("nan"))),
+    "flags": (np.bitwise_or, np.int16(0)),
+    "role": (np.add, np.int32(0)),
+    "start": (np.minimum, np.float64("inf")),
+}
+"""How each column is combined over one direction's flows, and its value if there are none."""
+_LONGEST_PAUSE = (
+    pl.when("opens").then(_REOPENING_PAUSE).otherwise("timeout")
+    # A record's times may lie anywhere in its aggregation interval.
+    + pl.when(pl.col("resolution") > 1).then("resolution").otherwise(0).cast(pl.Int32)
+)
+"""Before a flow, if it is to continue a connection."""
 
 
 class Pairing:
@@ -43,22 +61,36 @@ class Pairing:
         """
         if not (parts := [part for part in (self._open, flows) if part.height]):
             return None
-        flows = sorted_flows(pl.concat(parts))
-        is_first = _first_flows(flows)
+        flows, order, is_new = ordered(pl.concat(parts).rechunk())
+        start, end, side, allowed = map_threads(
+            lambda column: flows.select(column).to_series().to_numpy()[order],
+            (*map(pl.col, ("start", "end", "side")), _LONGEST_PAUSE),
+        )
+        is_first = _pauses(is_new, start, end) > allowed
         connection, firsts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
-        ends = np.maximum.reduceat(flows["end"].to_numpy(), firsts)
-        side = flows["side"].to_numpy()
-        flows = flows.with_columns(slot=2 * connection + (side != side[firsts][connection]))
+        ends = end[firsts]
+        np.maximum.at(ends, connection, end)
+        is_reply = side != side[firsts][connection]
+        slot = 2 * connection + is_reply
         is_over = self._are_over(flows, ends, settled)
         self._open = pl.DataFrame()
         if not is_over.all():
-            goes_on = ~is_over[connection]
-            self._open = _merged(flows.with_columns(last=ends[connection]).filter(goes_on))
-        copies = _copies(flows)
-        self._counts[COPIES] += int(is_over[connection[copies]].sum())
-        self._counts[TRANSLATED] += int(is_over[connection[flows["translated"].to_numpy()]].sum())
+            held = np.flatnonzero(~is_over[connection])
+            last = ends[connection[held]]
+            self._open = _merged(flows[order[held]].with_columns(slot=slot[held], last=last))
         over = np.flatnonzero(is_over)
-        return _totals(flows, copies, firsts, ends, over[np.argsort(ends[over], kind="stable")])
+        over = over[stable_order(ends[over])]
+        # Each flow's total: two for each connection that is over, in that order, and one spare.
+        rank = np.full(len(firsts), 2 * len(over))
+        rank[over] = np.arange(len(over))
+        totals = np.empty_like(order)
+        totals[order] = np.minimum(rank[connection] + is_reply * len(over), 2 * len(over))
+        copies = _copies(flows, order, slot)
+        self._counts[COPIES] += int((totals[copies] < 2 * len(over)).sum())
+        self._counts[TRANSLATED] += int(
+            (totals[flows["translated"].arg_true()] < 2 * len(over)).sum()
+        )
+        return _totals(flows, copies, totals, order[firsts[over]]).with_columns(end=ends[over])
 
     def _are_over(self, flows: pl.DataFrame, ends: np.ndarray, settled: float) -> np.ndarray:
         if settled == math.inf:
@@ -79,24 +111,16 @@ def _pauses(is_new: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarra
     return offset + start.astype(np.int64) - np.append(0, latest[:-1])
 
 
-def _first_flows(flows: pl.DataFrame) -> np.ndarray:
-    """Which of the sorted flows start a connection."""
-    allowed = pl.when("opens").then(_REOPENING_PAUSE).otherwise("timeout")
-    # A record's times may lie anywhere in its aggregation interval.
-    allowed += pl.when(pl.col("resolution") > 1).then("resolution").otherwise(0)
-    start, end, key = (flows[name].to_numpy() for name in ("start", "end", "key"))
-    return _pauses(differs(key), start, end) > flows.select(allowed).to_series().to_numpy()
-
-
-def _copies(flows: pl.DataFrame) -> np.ndarray:
+def _copies(flows: pl.DataFrame, order: np.ndarray, slot: np.ndarray) -> np.ndarray:
     """The rows of flows whose packets are counted in other rows.
 
     Where several observers saw one direction over the same time, the one that saw most is kept.
     Observers that follow one another, as when a route changes, all count.
     """
-    slot = flows["slot"].to_numpy()
-    places = np.flatnonzero(np.bincount(slot)[slot] > 1)
-    shared = flows.select(*_ALIKE, "file", "resolution")[places].with_columns(place=places)
+    is_shared = np.bincount(slot)[slot] > 1
+    places = order[is_shared]
+    shared = flows.select(*_ALIKE[1:], "file", "resolution")[places]
+    shared = shared.with_columns(slot=slot[is_shared], place=places)
     is_twin = _twins(shared)
     twins = places[is_twin]
     is_seen_twice = pl.col("observer").min().over("slot") != pl.col("observer").max().over("slot")
@@ -159,35 +183,29 @@ def _merged(flows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _totals(
-    flows: pl.DataFrame, copies: np.ndarray, firsts: np.ndarray, ends: np.ndarray, kept: np.ndarray
+    flows: pl.DataFrame, copies: np.ndarray, totals: np.ndarray, firsts: np.ndarray
 ) -> pl.DataFrame:
-    """The `kept` connections, in that order."""
-    slot, size = flows["slot"].to_numpy(), 2 * len(firsts)
-    sides = {}
-    for name in ("packets", "bytes", "payload"):
-        if flows[name].null_count() < flows.height:
-            values = flows[name].to_numpy(writable=True)  # NaN where it is not known.
+    """A row for each of the `firsts`. `totals` says which total each flow is part of."""
+    count = len(firsts)
+
+    def total(name: str) -> dict[str, pl.Series]:
+        combine, empty = _TOTALS[name]
+        values = flows[name].to_numpy().astype(empty.dtype, copy=False)  # NaN where unknown.
+        if name in _COUNTS and len(copies):
+            values = values.copy()
             values[copies] = 0
-            sides[name] = np.bincount(slot, values, size)
-    for name, combine, empty in (
-        ("flags", np.bitwise_or, 0),
-        ("role", np.add, 0),
-        ("start", np.minimum, np.inf),
-    ):
-        values = flows[name].to_numpy()
-        values = values.astype(np.int32) if name == "role" else values
-        sides[name] = np.full(size, empty, values.dtype)
-        combine.at(sides[name], slot, values)
-    columns = {"end": pl.Series(ends[kept])}
-    for name, values in sides.items():
-        columns[f"sent {name}"] = pl.Series(values[2 * kept])
-        columns[f"received {name}"] = pl.Series(values[2 * kept + 1])
-    for name in ("sampling", "resolution"):
-        if flows[name].null_count() < flows.height:
-            most = np.fmax.reduceat(flows[name].to_numpy(), firsts)
-            columns[name] = pl.Series(most[kept], nan_to_null=True)
-    if flows["service"].null_count() < flows.height:
-        named = flows.group_by(pl.col("slot") // 2).agg(pl.col("service").max()).sort("slot")
-        columns["service"] = named["service"][kept]
+        found = np.full(2 * count + 1, empty)
+        combine.at(found, totals, values)
+        sent, received = found[:count], found[count:-1]
+        if combine is np.fmax:
+            return {name: pl.Series(np.fmax(sent, received), nan_to_null=True)}
+        return {f"sent {name}": pl.Series(sent), f"received {name}": pl.Series(received)}
+
+    known = [name for name in _TOTALS if flows[name].count()]
+    columns = {name: values for part in map_threads(total, known) for name, values in part.items()}
+    if flows["service"].count():
+        named = flows.select("service", total=totals).filter(totals < 2 * count)
+        named = named.group_by(pl.col("total") % count).agg(pl.col("service").max())
+        columns["service"] = named.sort("total")["service"]
     first = flows.select(*_OF_FIRST_FLOW, *_PORTS, "protocol", "dropped", "sampling", "resolution")
-    return first[firsts[kept]].with_columns(**columns)
+    return first[firsts].with_columns(**columns)

@@ -1,11 +1,9 @@
 """Suricata's one-way `netflow` events, which are also AWS Network Firewall's flow logs."""
 
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import IO
+from itertools import chain
 
 import polars as pl
 
@@ -22,6 +20,7 @@ from flowsieve.readers.sensors.flow_fields import (
 )
 from flowsieve.readers.sensors.suricata import SuricataLog
 from flowsieve.records.traffic import Traffic
+from flowsieve.runtime.spill import Spill
 
 
 def is_netflow(head: bytes) -> bool:
@@ -90,41 +89,36 @@ SURICATA_NETFLOW = Layout(
 )
 
 
-class EventSpool(ExitStack):
+class EventSpool(Spill):
     """Keeps the names and alerts among netflow events on disk, until the flows have been paired."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._file: IO[bytes] | None = None
-        self._parts: list[tuple[Source, list[int]]] = []
+        self._files: list[tuple[str, list[Callable[[], bytes]]]] = []
 
     def watch(self, source: Source) -> Source:
         """The same source, copied as it is read if it has other events."""
         kinds = set(re.findall(rb'"event_type"\s*:\s*"(\w+)"', source.head))
         if kinds <= {b"netflow"}:
             return source
-        file = self._file = self._file or self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        sizes: list[int] = []
-        self._parts.append((replace(source, head=b""), sizes))
+        chunks: list[Callable[[], bytes]] = []
+        self._files.append((source.name, chunks))
 
         def copied() -> Iterator[bytes]:
             for chunk in whole_lines(source):
-                sizes.append(file.write(chunk))
+                chunks.append(self.put_bytes(chunk))
                 yield chunk
 
         return replace(source, stream=BlockStream(copied()))
 
     def counts(self, what: str) -> bool:
         """Whether `events` gives its own account of what this label of `Records.counts` counts."""
-        return self._file is not None and what.startswith("Suricata ")
+        return bool(self._files) and what.startswith("Suricata ")
 
     def events(self, options: ReadOptions) -> Iterator[Traffic]:
-        if self._file is None:
-            return
-        self._file.seek(0)
-        for source, sizes in self._parts:
-            parser = SuricataLog(source.name, source.head, options)
-            for size in (*sizes, 0):
-                batch = parser.parse_traffic(self._file.read(size))
+        for name, chunks in self._files:
+            parser = SuricataLog(name, b"", options)
+            for chunk in chain((read() for read in chunks), [b""]):
+                batch = parser.parse_traffic(chunk)
                 counts = {what: n for what, n in batch.counts.items() if "netflow" not in what}
                 yield Traffic(events=batch.events, counts=counts)

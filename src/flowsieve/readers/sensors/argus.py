@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from flowsieve.readers.cells import decimal_mark
@@ -19,6 +20,7 @@ from flowsieve.readers.connection_values import (
 )
 from flowsieve.readers.connections import LABEL
 from flowsieve.readers.contract import Format, ReadOptions
+from flowsieve.readers.lines import find_bytes
 from flowsieve.readers.sensors.argus_status import StatusRecords
 from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
@@ -27,12 +29,15 @@ from flowsieve.readers.sensors.flow_fields import (
     SYN,
     derive_state,
     from_hexadecimal,
-    icmp_reply_port,
     ip_bytes,
+    is_ipv6,
+    with_icmp_ports,
 )
-from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
+from flowsieve.readers.sensors.parts import read_in_parts
+from flowsieve.readers.sensors.sensor_log import Fields, Lines, SensorLog
 from flowsieve.readers.times import parse_times
 from flowsieve.readers.traffic_batches import as_traffic
+from flowsieve.records.factors import distinct_values
 from flowsieve.records.labels import name_key
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import Records, join_batches
@@ -52,6 +57,10 @@ _FLAGS_OF_WORD = {
     **dict.fromkeys(("FIN", "CLO"), "FS_FS"),
     "RST": "S_SR",
 }
+_STATE_FACTS = {
+    **dict.fromkeys(("orig_flags", "resp_flags"), pl.Int16),
+    **dict.fromkeys(("opens", "is_answered", "is_word", "is_reset"), pl.Boolean),
+}
 _SYN_BYTES, _RST_BYTES = 82, 64
 """The most that a frame with no payload takes: a SYN has options, and a reset only padding."""
 _VERDICT = re.compile(r"(?:from-)?(normal|benign|legitimate|botnet|malware|malicious)", re.I)
@@ -70,10 +79,17 @@ def _read_header(line: bytes) -> tuple[str, list[str]] | None:
 
 def _lines_with_start_time(chunk: bytes) -> list[tuple[int, int]]:
     """The start and end of each line that may be a header, as joined files repeat it."""
-    marks = (mark for word in (b"tart", b"TART") for mark in re.finditer(word, chunk))
-    return sorted(
-        {(chunk.rfind(b"\n", 0, m.start()) + 1, chunk.find(b"\n", m.end()) + 1) for m in marks}
-    )
+
+    def is_rt(piece: np.ndarray) -> np.ndarray:
+        lower = piece | 0x20
+        found = lower == ord("r")
+        found[:-1] &= lower[1:] == ord("t")
+        return found
+
+    # Narrowing down by two letters first is five times faster than searching for the word.
+    places = find_bytes(chunk, is_rt).tolist()
+    marks = (at for at in places if chunk[at - 2 : at + 2].lower() == b"tart")
+    return sorted({(chunk.rfind(b"\n", 0, at) + 1, chunk.find(b"\n", at) + 1) for at in marks})
 
 
 class ArgusLog(SensorLog):
@@ -119,17 +135,8 @@ class ArgusLog(SensorLog):
             for key in keys
             if key in used
         }
-        found = _only_ip(Lines.split(lines, self.header["separator"], len(fields), wanted))
-        found = found.converting(["starttime"], parse_times, A_TIME)
-        counts = partial(to_counts, decimal=_decimal(found.frame, self.header["separator"]))
-        found = found.converting((key for key in _NUMBERS if key in keys), counts, A_COUNT)
-        found = found.converting(("sport", "dport"), _ports, f"{A_PORT} (use ra -n)", needed=False)
-        frame = _in_zeek_terms(found.frame)
-        if label in keys:
-            frame = frame.with_columns(respelled(found.frame[label], _verdict).alias(LABEL))
-        # Where they are what is left of a total, the destination's counts may be negative.
-        replies = [name for name in ("resp_pkts", "resp_ip_bytes") if name in frame]
-        found = replace(found, frame=frame).converting(replies, to_counts, A_COUNT)
+        read = partial(_status_records, self.header["separator"], len(fields), wanted, label)
+        found = read_in_parts(lines, read)
         numbered, skipped = self.numbered(found)
         connections = _with_state(self._status.join(numbered, is_last))
         connections = connections.rename({LABEL: label}, strict=False)
@@ -137,38 +144,54 @@ class ArgusLog(SensorLog):
         return self.conformed(found, connections, skipped, unread)
 
 
+def _status_records(separator: str, width: int, wanted: Fields, label: str, lines: bytes) -> Lines:
+    """The IP flows in some lines, checked, with the columns that `StatusRecords` takes."""
+    found = _only_ip(Lines.split(lines, separator, width, wanted))
+    found = found.converting(["starttime"], parse_times, A_TIME)
+    counts = partial(to_counts, decimal=_decimal(found.frame, separator))
+    found = found.converting((key for key in _NUMBERS if key in found.frame), counts, A_COUNT)
+    found = found.converting(("sport", "dport"), _ports, f"{A_PORT} (use ra -n)", needed=False)
+    frame = _in_zeek_terms(found.frame)
+    if label in found.frame:
+        frame = frame.with_columns(respelled(found.frame[label], _verdict).alias(LABEL))
+    # Where they are what is left of a total, the destination's counts may be negative.
+    replies = [name for name in ("resp_pkts", "resp_ip_bytes") if name in frame]
+    return replace(found, frame=frame).converting(replies, to_counts, A_COUNT)
+
+
 def _only_ip(found: Lines) -> Lines:
     """`ra` writes "unas" for unknown IP protocols and link protocols alike: the address tells."""
-    proto = respelled(found.frame["proto"], lambda name: name.strip().lower())
-    is_other = proto.is_in(_NOT_IP)
-    if len(unusual := (~proto.is_in(("tcp", "udp", "icmp"))).arg_true()):
-        is_link = found.frame["srcaddr"][unusual].str.contains(_LINK_ADDRESS)
+    distinct, places = distinct_values(found.frame["proto"])
+    names = distinct.str.strip_chars().str.to_lowercase()
+    is_other = names.is_in(_NOT_IP).fill_null(False)[places]
+    if len(unusual := (~names.is_in(("tcp", "udp", "icmp")))[places].arg_true()):
+        is_link = found.frame["srcaddr"][unusual].str.contains(_LINK_ADDRESS).fill_null(False)
         is_other = is_other.scatter(unusual, is_other[unusual] | is_link)
-    kinds = proto.set(~is_other.fill_null(False), None)
-    return found.adding(proto=pl.lit(proto)).without(kinds, "Argus {} rows left out")
+    logged, known = names[places], respelled(names, lambda n: _OVER_UDP.get(n) or protocol_name(n))
+    found = found.adding(logged=pl.lit(logged), proto=pl.lit(known[places]))
+    if not is_other.any():
+        return found
+    return found.without(logged.set(~is_other, None), "Argus {} rows left out")
 
 
 def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
     """With what `StatusRecords` needs in place of the state."""
-    proto = pl.lit(
-        respelled(flows["proto"], lambda name: _OVER_UDP.get(name) or protocol_name(name))
-    )
-    ipv6_icmp, icmp = pl.col("proto").is_in(("ipv6-icmp", "58")), proto == "icmp"
-    has_ports = proto.is_in(("tcp", "udp"))
-
+    proto, sport, dport = pl.col("proto"), pl.col("sport"), pl.col("dport")
+    has_ports = proto != "unknown_transport"
     # For ICMP over IPv4, Sport holds the code in its high byte and the type in its low one.
-    sport, dport = pl.col("sport"), pl.col("dport")
+    ipv6_icmp = pl.col("logged").is_in(("ipv6-icmp", "58"))
     kind = pl.when(ipv6_icmp).then(sport).otherwise(sport % 256)
     code = pl.when(ipv6_icmp).then(dport).otherwise(sport // 256)
-    reply_port = icmp_reply_port(kind, code, pl.col("srcaddr"))
+    ports = ("sport", "dport")
+    flows = with_icmp_ports(flows, ports, proto == "icmp", kind, code, is_ipv6("srcaddr"))
     columns = {
         "ts": pl.col("starttime"),
         "id.orig_h": pl.col("srcaddr"),
-        "id.orig_p": pl.when(icmp).then(kind).when(has_ports).then(sport),
+        "id.orig_p": pl.when(has_ports).then(sport),
         "id.resp_h": pl.col("dstaddr"),
-        "id.resp_p": pl.when(icmp).then(reply_port).when(has_ports).then(dport),
+        "id.resp_p": pl.when(has_ports).then(dport),
         "proto": proto,
-        "transport": pl.when(icmp | has_ports).then(proto).otherwise("proto"),
+        "transport": pl.when(has_ports).then(proto).otherwise("logged"),
     }
     if "dur" in flows.columns:
         columns["duration"] = pl.col("dur")
@@ -178,45 +201,36 @@ def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
     if packets and sizes:
         for side, size, count in zip(("orig", "resp"), sizes, packets, strict=True):
             columns[f"{side}_ip_bytes"] = ip_bytes(size, count, proto, pl.lit(ETHERNET_BYTES))
-    states = respelled(flows["state"].fill_null(""), lambda state: state.strip().upper())
-    columns |= _tcp_flags(states, packets, sizes)
-    columns["opens"] &= proto == "tcp"
-    return flows.with_columns(states).select(**columns)
+    distinct, places = distinct_values(flows["state"])
+    states = pl.DataFrame(map(_read_state, distinct), _STATE_FACTS, orient="row")
+    columns |= _tcp_flags(packets, sizes, states["is_word"].any())
+    return flows.with_columns(states[places]).select(**columns)
 
 
-def _tcp_flags(
-    states: pl.Series, packets: list[pl.Expr], sizes: list[pl.Expr]
-) -> dict[str, pl.Expr]:
+def _read_state(logged: str | None) -> tuple[int | bool, ...]:
+    """The `_STATE_FACTS` of one value in the State column."""
+    state = (logged or "").strip().upper()
+    sent, _, received = _FLAGS_OF_WORD.get(state, state).partition("_")
+    orig, resp = (sum(_FLAGS[flag] for flag in _FLAGS.keys() & side) for side in (sent, received))
+    is_word, is_request = state in _FLAGS_OF_WORD, state in ("REQ", "INT")
+    opens = is_request or (not is_word and orig & SYN > 0)
+    return orig, resp, opens, not (is_request or state.endswith("_")), is_word, state == "RST"
+
+
+def _tcp_flags(packets: list[pl.Expr], sizes: list[pl.Expr], has_words: bool) -> dict[str, pl.Expr]:
     """Each side's flags. Where the state is only a word, the counts narrow them down."""
-    state, distinct = pl.col("state"), states.unique()
-
-    def bits(text: str, side: int) -> int:
-        letters = _FLAGS_OF_WORD.get(text, text).partition("_")[2 * side]
-        return sum(bit for letter, bit in _FLAGS.items() if letter in letters)
-
-    orig, resp = (
-        state.replace_strict(
-            distinct, [bits(text, side) for text in distinct], default=0, return_dtype=pl.Int64
-        )
-        for side in (0, 1)
-    )
-    is_word, is_request = state.is_in(list(_FLAGS_OF_WORD)), state.is_in(("REQ", "INT"))
-    opens = is_request | (~is_word & (orig & SYN > 0))
-    if not packets:
-        asked, answered = pl.lit(True), ~is_request & ~state.str.ends_with("_")
-    else:
-        asked, answered = (side > 0 for side in packets)
-    if packets and distinct.is_in(list(_FLAGS_OF_WORD)).any():
+    orig, resp, opens, answered, _, is_reset = map(pl.col, _STATE_FACTS)
+    asked, answered = (side > 0 for side in packets) if packets else (pl.lit(True), answered)
+    if packets and has_words:
         # A refusal is a bare reset for each SYN.
         is_bare = packets[0] == 1
         if sizes:
             is_bare |= (sizes[0] <= _SYN_BYTES * packets[0]) & (sizes[1] <= _RST_BYTES * packets[1])
-        is_reset = state == "RST"
         is_refusal = is_reset & (packets[0] == packets[1]) & is_bare
         orig = pl.when(is_reset & ~answered).then(SYN | RST).otherwise(orig)
         resp = pl.when(is_refusal).then(RST).when(answered).then(resp).otherwise(0)
-    flags = {"orig_flags": orig, "resp_flags": resp}
-    return flags | {"orig_spoke": asked, "resp_spoke": answered, "opens": opens}
+    flags = {"orig_flags": orig, "resp_flags": resp, "orig_spoke": asked, "resp_spoke": answered}
+    return flags | {"opens": (opens & (pl.col("proto") == "tcp")).fill_null(True)}
 
 
 def _with_state(connections: pl.DataFrame) -> pl.DataFrame:

@@ -3,9 +3,11 @@
 import math
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from flowsieve.readers.sensors.flow_fields import FIN, RST
+from flowsieve.readers.sensors.flow_order import by_key_and_time
 
 # Zeek's timeouts in seconds, so that both sensors cut traffic into the same connections.
 _TCP_IDLE, _DNS_IDLE, _OTHER_IDLE = 300.0, 10.0, 60.0
@@ -59,13 +61,12 @@ def _bookkeeping(records: pl.DataFrame) -> dict[str, pl.Expr]:
     """What a record says about the next one with its endpoints."""
     duration = pl.col("duration") if "duration" in records else pl.lit(0.0)
     orig, resp = pl.col("orig_flags"), pl.col("resp_flags")
-    is_tcp = pl.col("proto") == "tcp"
+    is_tcp = pl.col("proto").eq_missing("tcp")
     is_attempt = is_tcp & pl.col("opens") & ~pl.col("resp_spoke")
     is_closed = is_tcp & ((orig & resp & FIN | (orig | resp) & RST) > 0)
     tcp_idle = pl.when(is_attempt | is_closed).then(_TCP_LINGER).when(is_tcp).then(_TCP_IDLE)
     idle = tcp_idle.when(pl.col("id.resp_p") == 53).then(_DNS_IDLE).otherwise(_OTHER_IDLE)
     return {
-        "last_row": pl.col("row"),
         "end": pl.col("ts") + duration,
         # Zeek times an attempt from its first SYN.
         "until": pl.col("ts") + pl.when(is_attempt).then(0).otherwise(duration) + idle,
@@ -74,44 +75,64 @@ def _bookkeeping(records: pl.DataFrame) -> dict[str, pl.Expr]:
     }
 
 
-def _joined(rows: pl.DataFrame) -> pl.DataFrame:
-    """Most endpoints occur once, and only the other rows are sorted and grouped."""
+def _keys(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """A hash that the records of one connection share, and a hash of each one's source."""
     source, destination = (
-        pl.col(f"id.{side}_h").hash() ^ pl.col(f"id.{side}_p").hash(1) * 3
+        rows[f"id.{side}_h"].hash().to_numpy() ^ rows[f"id.{side}_p"].hash(1).to_numpy()
         for side in ("orig", "resp")
     )
     # After a pause, Argus may take the other end for the source. ICMP's "ports" have no ends.
-    is_icmp = pl.col("proto") == "icmp"
-    ends = [pl.when(is_icmp).then(source).otherwise(pl.min_horizontal(source, destination))]
-    ends += [pl.when(is_icmp).then(destination).otherwise(pl.max_horizontal(source, destination))]
+    is_icmp = rows["proto"].eq_missing("icmp").to_numpy()
+    key = pl.Series(source).hash().to_numpy() * (is_icmp + np.uint64(1))
+    key += pl.Series(destination).hash().to_numpy()
     # Records with different labels stay apart.
-    rest = [name for name in ("transport", "label") if name in rows]
-    key = pl.struct(ends[0].alias("low"), ends[1].alias("high"), *rest).hash()
-    keyed = rows.with_columns(key=key, source=source)
-    repeats = keyed["key"].is_duplicated()
-    if not repeats.any():
+    for seed, name in enumerate(("transport", "label")):
+        if name in rows:
+            key ^= rows[name].hash(seed).to_numpy()
+    return key, source
+
+
+def _joined(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each connection in the place of its last record. Only those with several are grouped."""
+    key, source = _keys(rows)
+    order = by_key_and_time(key, rows["ts"].to_numpy())
+    repeats = np.flatnonzero(np.diff(key[order]) == 0)
+    ts, end, until, opens, is_attempt = (
+        rows[name].to_numpy() for name in ("ts", "end", "until", "opens", "is_attempt")
+    )
+    earlier, later = order[repeats], order[repeats + 1]
+    is_next = (ts[later] > ts[earlier]) & (ts[later] >= end[earlier] - _ROUNDING)
+    is_next &= (ts[later] <= until[earlier]) & (~opens[later] | is_attempt[earlier])
+    if not is_next.any():
         return rows
-    continues = (
-        (pl.col("key") == pl.col("key").shift())
-        & (pl.col("ts") > pl.col("ts").shift())
-        & pl.col("ts").is_between(pl.col("end").shift() - _ROUNDING, pl.col("until").shift())
-        & (~pl.col("opens") | pl.col("is_attempt").shift())
+    continues = np.zeros(rows.height + 1, bool)
+    continues[repeats[is_next] + 1] = True
+    is_piece = continues[:-1] | continues[1:]
+    places, is_first = order[is_piece], ~continues[:-1][is_piece]
+    connection = np.cumsum(is_first) - 1
+    is_reversed = source[places] != source[places[is_first]][connection]
+    joined = _totals(rows[places].with_columns(connection=connection, is_reversed=is_reversed))
+    lasts = np.maximum.reduceat(places, np.flatnonzero(is_first))
+    is_kept = np.ones(rows.height, bool)
+    is_kept[places], is_kept[lasts] = False, True
+    # Writing into a column copies it, and most columns of text need no change.
+    changed = (old.name for old in rows[lasts] if not old.equals(joined[old.name]))
+    return rows.with_columns(rows[name].scatter(lasts, joined[name]) for name in changed).filter(
+        is_kept
     )
-    pieces = keyed.filter(repeats).sort("key", "ts", "row")
-    pieces = pieces.with_columns(connection=(~continues.fill_null(False)).cum_sum())
-    pieces = pieces.with_columns(
-        is_reversed=pl.col("source") != pl.col("source").first().over("connection")
-    )
+
+
+def _totals(pieces: pl.DataFrame) -> pl.DataFrame:
+    """One row for each "connection", from its records in order of time."""
     totals = {name: pl.col(name).last() for name in ("end", "until", "lateness", "is_attempt")}
-    totals["last_row"] = pl.col("last_row").max()
-    if "duration" in rows:
+    if "duration" in pieces:
         span = (pl.col("end").last() - pl.col("ts").first()).round(6)
         totals["duration"] = pl.when(pl.len() > 1).then(span).otherwise(pl.col("duration").first())
-    for measure in (measure for measure in _SIDES if f"orig_{measure}" in rows):
+    for measure in (measure for measure in _SIDES if f"orig_{measure}" in pieces):
         for own, other in (("orig", "resp"), ("resp", "orig")):
             name = f"{own}_{measure}"
             side = pl.when("is_reversed").then(f"{other}_{measure}").otherwise(name)
             totals[name] = side.bitwise_or() if measure in ("flags", "spoke") else side.sum()
-    firsts = [pl.col(name).first() for name in rows.columns if name not in totals]
-    joined = pieces.group_by("connection").agg(*firsts, **totals).select(rows.columns)
-    return pl.concat([rows.filter(~repeats), joined]).sort("last_row")
+    return pieces.group_by("connection", maintain_order=True).agg(
+        pl.exclude(*totals).first(), **totals
+    )

@@ -2,13 +2,14 @@
 
 import polars as pl
 
-from flowsieve.records.connections import ICMP4_COUNTERPARTS, ICMP6_COUNTERPARTS
+from flowsieve.records.connections import ICMP4_COUNTERPARTS, ICMP6_COUNTERPARTS, STATES
 
 VLAN_BYTES = 4
 ZEEK_SERVICES = {"tls": "ssl", "krb5": "krb", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
 """Where Suricata names a service otherwise than Zeek."""
 ETHERNET_BYTES = 14
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+STATE = pl.Enum(STATES)
 _SEEN = FIN | SYN | RST
 
 
@@ -37,11 +38,16 @@ def derive_state(
 ) -> pl.Expr:
     """Zeek's `conn_state`. `asked` and `answered` say whether each side sent anything."""
     every = range(_SEEN + 1)
-    states = pl.Series([state_from_flags(orig, resp) for orig in every for resp in every])
+    states = pl.Series([state_from_flags(a, b) for a in every for b in every], dtype=STATE)
     tcp = pl.lit(states).gather((orig_flags & _SEEN) * len(every) + (resp_flags & _SEEN))
-    udp = pl.when(~answered).then(pl.lit("S0")).when(asked).then(pl.lit("SF"))
+    udp = pl.when(~answered).then(state("S0")).when(asked).then(state("SF"))
     by_protocol = pl.when(proto == "tcp").then(tcp).when(proto == "udp")
-    return by_protocol.then(udp.otherwise(pl.lit("SHR"))).otherwise(pl.lit("OTH"))
+    return by_protocol.then(udp.otherwise(state("SHR"))).otherwise(state("OTH"))
+
+
+def state(name: str) -> pl.Expr:
+    """Choosing between states as numbers takes a fraction of the time that text does."""
+    return pl.lit(name, STATE)
 
 
 def from_hexadecimal(text: pl.Series) -> pl.Series:
@@ -54,10 +60,30 @@ def ip_bytes(frame_bytes: pl.Expr, packets: pl.Expr, proto: pl.Expr, link: pl.Ex
     return (frame_bytes - packets * link).clip(pl.min_horizontal(frame_bytes, packets * headers))
 
 
-def icmp_reply_port(kind: pl.Expr, code: pl.Expr, address: pl.Expr) -> pl.Expr:
-    """Zeek's `id.resp_p` for ICMP: the reply's type if there is one, and otherwise the code."""
+def with_icmp_ports(
+    flows: pl.DataFrame,
+    ports: tuple[str, str],
+    is_icmp: pl.Expr,
+    kind: pl.Expr,
+    code: pl.Expr,
+    is_version_6: pl.Expr,
+) -> pl.DataFrame:
+    """Put Zeek's values in the two columns of `ports` for ICMP. Other rows cost next to nothing.
+
+    They are the message's type, and the type of its reply if it has one or else its code.
+    """
+    if (places := flows.select(is_icmp.arg_true()).to_series()).is_empty():
+        return flows
     ipv6, ipv4 = (
         kind.replace_strict(counterparts, default=code, return_dtype=pl.Int64)
         for counterparts in (ICMP6_COUNTERPARTS, ICMP4_COUNTERPARTS)
     )
-    return pl.when(address.str.contains(":", literal=True)).then(ipv6).otherwise(ipv4)
+    found = flows[places].select(kind=kind, reply=pl.when(is_version_6).then(ipv6).otherwise(ipv4))
+    return flows.with_columns(
+        flows[name].scatter(places, values.cast(flows[name].dtype))
+        for name, values in zip(ports, found, strict=True)
+    )
+
+
+def is_ipv6(address: str) -> pl.Expr:
+    return pl.col(address).str.contains(":", literal=True)

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from flowsieve.readers.lines import find_bytes
+from flowsieve.readers.sensors.parts import read_in_parts
 from flowsieve.readers.sensors.sensor_log import Lines
 from flowsieve.records.limits import MAX_JSON_DEPTH
 
@@ -29,8 +30,11 @@ _STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 
 def read_objects(chunk: bytes, keys: Keys) -> Lines:
     """The key `b` inside `a` becomes the column `a.b`. A column may be text in place of numbers."""
-    ends = find_bytes(chunk, lambda byte: byte == ord("\n"))
-    too_deep = _too_deep(chunk, ends)
+    return read_in_parts(chunk, lambda lines: _read_objects(lines, keys))
+
+
+def _read_objects(chunk: bytes, keys: Keys) -> Lines:
+    ends, too_deep = _scan(chunk)
     if chunk and not too_deep:
         try:
             nested = pl.read_ndjson(chunk, schema=_type(keys).to_schema())
@@ -72,17 +76,14 @@ def _column(outer: pl.Expr, path: Path) -> pl.Expr:
     return _column(outer.struct.field(path[0]), path[1:])
 
 
-def _too_deep(chunk: bytes, ends: np.ndarray) -> set[int]:
-    """The lines whose nesting could overflow a parser's stack."""
+def _scan(chunk: bytes) -> tuple[np.ndarray, set[int]]:
+    """Where each line ends, and the lines whose nesting could overflow a parser's stack."""
     # "[" differs from "{" in that one bit.
-    opened = find_bytes(chunk, lambda byte: (byte | 0x20) == ord("{"))
-    crowded = np.diff(np.searchsorted(opened, ends), prepend=0) > MAX_JSON_DEPTH
-    starts = np.append(0, ends + 1)
-    return {
-        int(line)
-        for line in np.flatnonzero(crowded)
-        if _depth(chunk[starts[line] : ends[line]]) > MAX_JSON_DEPTH
-    }
+    marks = find_bytes(chunk, lambda byte: (byte == ord("\n")) | ((byte | 0x20) == ord("{")))
+    is_end = np.frombuffer(chunk, np.uint8)[marks] == ord("\n")
+    ends, brackets = marks[is_end], np.diff(np.flatnonzero(is_end), prepend=-1) - 1
+    starts, crowded = np.append(0, ends + 1), np.flatnonzero(brackets > MAX_JSON_DEPTH).tolist()
+    return ends, {at for at in crowded if _depth(chunk[starts[at] : ends[at]]) > MAX_JSON_DEPTH}
 
 
 def _depth(line: bytes) -> int:

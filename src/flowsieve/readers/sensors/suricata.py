@@ -15,10 +15,12 @@ from flowsieve.readers.sensors.flow_fields import (
     ZEEK_SERVICES,
     derive_state,
     from_hexadecimal,
-    icmp_reply_port,
     ip_bytes,
+    is_ipv6,
+    with_icmp_ports,
 )
 from flowsieve.readers.sensors.json_lines import Keys, read_objects
+from flowsieve.readers.sensors.parts import read_in_parts
 from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
 from flowsieve.readers.sensors.suricata_dns import DNS_KEYS, Lookups, dns_messages, from_client
 from flowsieve.readers.sensors.zeek_logs import http_host
@@ -84,8 +86,7 @@ class SuricataLog(SensorLog):
         self._lookups = Lookups(state.get("lookups"))
 
     def parse(self, chunk: bytes) -> Records:
-        flows = _flows(_only(_read_events(chunk, _FLOW), ("flow",)))
-        return self.records(replace(flows, frame=_in_zeek_terms(flows.frame)))
+        return self.records(read_in_parts(chunk, _connections))
 
     def parse_traffic(self, chunk: bytes) -> Traffic:
         found = _read_events(chunk, _FLOW | _NAMES)
@@ -109,6 +110,11 @@ class SuricataLog(SensorLog):
         is_dns = pl.col("kind") == "dns"
         lookups = self._lookups.join(batch.events.filter(is_dns), now)
         return replace(batch, events=pl.concat([batch.events.filter(~is_dns), lookups]))
+
+
+def _connections(lines: bytes) -> Lines:
+    flows = _flows(_only(_read_events(lines, _FLOW), ("flow",)))
+    return replace(flows, frame=_in_zeek_terms(flows.frame))
 
 
 def _read_events(chunk: bytes, keys: Keys) -> Lines:
@@ -150,7 +156,8 @@ def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
     proto = pl.col("proto")
     is_icmp, has_ports = proto == "icmp", proto != "unknown_transport"
     kind, code = (pl.col(name).cast(pl.Int64, strict=False) for name in ("icmp_type", "icmp_code"))
-    reply_port = icmp_reply_port(kind, code, pl.col("src_ip"))
+    ports = ("src_port", "dest_port")
+    flows = with_icmp_ports(flows, ports, is_icmp, kind, code, is_ipv6("src_ip"))
     tags = pl.col("vlan").str.count_matches(r"\d+").fill_null(0)
     link = ETHERNET_BYTES + VLAN_BYTES * tags
 
@@ -164,9 +171,9 @@ def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
     columns = {
         "ts": pl.col("flow.start"),
         "id.orig_h": pl.col("src_ip"),
-        "id.orig_p": pl.when(is_icmp).then(kind).when(has_ports).then("src_port"),
+        "id.orig_p": pl.when(has_ports).then("src_port"),
         "id.resp_h": pl.col("dest_ip"),
-        "id.resp_p": pl.when(is_icmp).then(reply_port).when(has_ports).then("dest_port"),
+        "id.resp_p": pl.when(has_ports).then("dest_port"),
         "proto": proto,
         "service": pl.col("app_proto"),
         "duration": (pl.col("flow.end") - pl.col("flow.start")).round(6),
