@@ -4,7 +4,7 @@ from rich.console import Console
 
 from flowsieve.views.cells import column_text
 from flowsieve.views.exhibit import Exhibit
-from flowsieve.views.terminal import show_exhibit
+from flowsieve.views.terminal_tables import show_exhibit
 
 
 def shown(columns, width):

@@ -2,7 +2,7 @@ import json
 
 import polars as pl
 
-from flowsieve.views import terminal
+from flowsieve.views import terminal_tables
 from flowsieve.views.exhibit import Exhibit
 from flowsieve.views.json_text import result_json
 from flowsieve.views.result import Result
@@ -11,7 +11,9 @@ from flowsieve.views.text import safe_cells
 
 def test_escapes_and_markup_stay_text_in_a_terminal(capsys):
     text = "[red]x[/bold] :smile: \x1b]0;title\x07 \u202e"
-    terminal.show(Result("t", text, {"notes": [text]}, [Exhibit("e", text, {text: [text]}, text)]))
+    terminal_tables.show(
+        Result("t", text, {"notes": [text]}, [Exhibit("e", text, {text: [text]}, text)])
+    )
     assert capsys.readouterr().out.count(r"[red]x[/bold] :smile: \x1b]0;title\x07 \u202e") == 6
 
 

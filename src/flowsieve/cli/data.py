@@ -16,11 +16,11 @@ def data(
     Example: flowsieve data nsl-kdd
     """
     from flowsieve.studies import datasets
-    from flowsieve.views import terminal
+    from flowsieve.views import terminal, terminal_tables
     from flowsieve.views.datasets import catalogue
 
     if name is None:
-        terminal.show(catalogue())
+        terminal_tables.show(catalogue())
         return
     chosen = datasets.data_set(name)
     terminal.say(f"{chosen.about}. Credit: {chosen.credit}. Terms: {chosen.terms}")

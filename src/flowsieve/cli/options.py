@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Parameter, validators
 
 from flowsieve.records.errors import InputError
+from flowsieve.views.terminal import showing_progress, warn
 
 if TYPE_CHECKING:
     from flowsieve.readers.contract import ReadOptions
@@ -118,10 +119,8 @@ class Showing:
     """Also write an offline HTML report here."""
 
     def show(self, result: "Result", inputs: Sequence[str | Path]) -> None:
-        from flowsieve.views import terminal
-
         for warning in result.get("warnings", ()):
-            terminal.warn(warning)
+            warn(warning)
         if self.report:
             write_report(result, self.report, inputs)
         if self.json:
@@ -129,7 +128,9 @@ class Showing:
 
             print(result_json(result))
         else:
-            terminal.show(result)
+            from flowsieve.views.terminal_tables import show
+
+            show(result)
 
 
 def write_report(result: "Result | list[Result]", path: Path, inputs: Sequence[str | Path]) -> None:
@@ -155,7 +156,5 @@ def working(threads: int | None) -> Iterator[None]:
 
     if threads:
         limit_threads(threads)
-    from flowsieve.views.terminal import showing_progress
-
     with showing_progress():
         yield
