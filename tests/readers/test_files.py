@@ -18,7 +18,7 @@ from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.lines import TOO_LONG, whole_lines
 from flowsieve.readers.merging import merge_by_time
 from flowsieve.readers.reading import stream
-from flowsieve.readers.sources import entries_at
+from flowsieve.readers.sources import list_entries
 from flowsieve.records.records import join_batches
 from tests.features.windows.test_stream import connections
 
@@ -301,8 +301,7 @@ def test_a_line_over_the_limit_is_skipped_and_counted(tmp_path, write):
 def test_long_lines_are_replaced_however_blocks_cut_them(tmp_path, block, end):
     long = b"x" * 2_500_000
     (path := tmp_path / "lines").write_bytes(b"\n".join([b"a", long, long, b"b", long]) + end)
-    with entries_at(path) as entry:
-        lines = b"".join(whole_lines(entry.open(block))).splitlines()
+    lines = b"".join(whole_lines(list_entries(path)[0].open(block))).splitlines()
     assert lines == [b"a", TOO_LONG, TOO_LONG, b"b", TOO_LONG]
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from flowsieve.readers.lines import count_byte, find_bytes, whole_lines
-from flowsieve.readers.sources import entries_at
+from flowsieve.readers.sources import list_entries
 
 
 def test_bytes_are_counted_and_found_across_pieces():
@@ -18,8 +18,7 @@ def test_chunks_hold_every_line_whether_or_not_a_block_ends_with_one(tmp_path, l
     lengths = np.random.default_rng(0).integers(longest, size=400_000 // longest)
     text = b"".join(b"x" * length + b"\n" for length in lengths)
     (path := tmp_path / "lines").write_bytes(text)
-    with entries_at(path) as entry:
-        chunks = list(whole_lines(entry.open(1 << 14)))
+    chunks = list(whole_lines(list_entries(path)[0].open(1 << 14)))
     assert len(chunks) > 5
     assert all(chunk.endswith(b"\n") for chunk in chunks)
     assert b"".join(chunks) == text

@@ -100,11 +100,13 @@ def logs_read(hunting: bool) -> set[str]:
     return {*CONNECTION_LOGS, *EVENT_FIELDS} if hunting else {CONN}
 
 
-def check_family(records: Records, name: str) -> None:
+def check_family(records: Records, name: str) -> Records:
+    """The same records, if they are connections."""
     if records.schema.family != FAMILY:
         raise InputError(
             f"{name}: these {records.schema.format} records are not connections. {WHAT_IS_HUNTED}"
         )
+    return records
 
 
 def glance_at(entries: Iterable[Entry], options: ReadOptions, hunting: bool) -> list[Glance]:

@@ -1,26 +1,25 @@
 """Whatever a user gives, as batches of `Traffic`: `traffic_files`, then `read_traffic` on each."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.contract import ReadOptions
+from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.glances import SMALL_HUNTED_BYTES, check_family
 from flowsieve.readers.joining import Text
 from flowsieve.readers.lines import count_byte, file_batches, whole_lines
 from flowsieve.readers.registry import recognise
 from flowsieve.readers.sensors.zeek import ZeekLog
-from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, Entry, entries_at
+from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, entry_at
 from flowsieve.readers.tables.frames import read_frame
 from flowsieve.readers.traffic_batches import NO_TRAFFIC, TrafficFormat, TrafficParser, as_traffic
 from flowsieve.readers.traffic_files import (
     TrafficFile,
-    check_family,
     layout_of,
-    small_text,
     traffic_files,
 )
 from flowsieve.records.diagnostics import Diagnostic
@@ -87,10 +86,12 @@ def read_files(files: Iterable[TrafficFile], options: ReadOptions) -> Iterator[T
 
 def _text_of(file: TrafficFile) -> Text | None:
     """None if it has grown, changed or gone since it was listed."""
-    with suppress(InputError), entries_at(file.places[0][0]) as entry:
-        text = small_text(entry) if isinstance(entry, Entry) else None
-        if text and layout_of(text) == file.layout:
-            return text
+    with suppress(InputError):  # Reading it alone words the error.
+        if entry := entry_at(file.places[0][0]):
+            content, is_whole = entry.peek(SMALL_HUNTED_BYTES)
+            text = Text.of(file.name, content)
+            if is_whole and content.endswith(b"\n") and not text.has_comments:
+                return text if layout_of(text) == file.layout else None
     return None
 
 
@@ -135,27 +136,29 @@ def within_span(batch: Traffic, options: ReadOptions) -> Traffic:
     return replace(batch, connections=connections, events=events, counts={**batch.counts, **counts})
 
 
+def file_traffic(
+    first: Source, format: Format, options: ReadOptions, more: Iterable[Source] = ()
+) -> Iterator[Traffic]:
+    """All of a finished file, and of any `more` whose flows are to be paired with its own."""
+    parser = format.parser and format.parser(first.name, first.head, options)
+    if isinstance(format, TrafficFormat) and format.traffic_many:
+        yield from format.traffic_many(chain([first], more), options)
+    elif isinstance(format, TrafficFormat) and format.traffic:
+        yield from format.traffic(first, options)
+    elif isinstance(parser, TrafficParser):
+        try:
+            yield from map(parser.parse_traffic, whole_lines(first))
+        except InputError:
+            yield parser.parse_traffic(b"")  # What it was holding back came before the damage.
+            raise
+        yield parser.parse_traffic(b"")
+    else:
+        for records in file_batches(first, format, options):
+            yield as_traffic(check_family(records, first.name))
+
+
 def _batches_of(file: TrafficFile, options: ReadOptions) -> Iterator[Traffic]:
     if file.frame is not None:
-        yield from map(as_traffic, read_frame(file.frame, options))
-        return
-    with ExitStack() as stack:
-        sources = file.sources(stack)
-        source = next(sources)
-        format = recognise(source.head, source.name, options)
-        parser = format.parser and format.parser(source.name, source.head, options)
-        if isinstance(format, TrafficFormat) and format.traffic_many:
-            yield from format.traffic_many(chain([source], sources), options)
-        elif isinstance(format, TrafficFormat) and format.traffic:
-            yield from format.traffic(source, options)
-        elif isinstance(parser, TrafficParser):
-            try:
-                yield from map(parser.parse_traffic, whole_lines(source))
-            except InputError:
-                yield parser.parse_traffic(b"")  # What it was holding back came before the damage.
-                raise
-            yield parser.parse_traffic(b"")
-        else:
-            for records in file_batches(source, format, options):
-                check_family(records, source.name)
-                yield as_traffic(records)
+        return map(as_traffic, read_frame(file.frame, options))
+    first = next(sources := file.sources())
+    return file_traffic(first, recognise(first.head, first.name, options), options, sources)

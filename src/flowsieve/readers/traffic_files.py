@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
@@ -10,12 +9,12 @@ from typing import Any
 
 from flowsieve.readers.choosing import choose_files, once_each
 from flowsieve.readers.contract import ReadOptions, Source
-from flowsieve.readers.glances import SMALL_HUNTED_BYTES, WHAT_IS_HUNTED, Glance, check_family
+from flowsieve.readers.glances import WHAT_IS_HUNTED, Glance, check_family
 from flowsieve.readers.joining import Text
 from flowsieve.readers.reading import listed_sources
 from flowsieve.readers.sensors.zeek import JSON_KEY, ZEEK
 from flowsieve.readers.sensors.zeek_logs import EVENT_FIELDS, log_in_name
-from flowsieve.readers.sources import Entry, list_entries, shown
+from flowsieve.readers.sources import list_entries, shown
 from flowsieve.readers.tables.frames import FRAME_NAME, is_frame, read_frame
 from flowsieve.readers.traffic_batches import TrafficFormat
 from flowsieve.records.errors import InputError
@@ -49,7 +48,7 @@ class TrafficFile:
     def is_pipe(self) -> bool:
         return not self.size and self.frame is None and not self.problem
 
-    def sources(self, stack: ExitStack | None = None) -> Iterator[Source]:
+    def sources(self) -> Iterator[Source]:
         """Each file, opened when its turn comes."""
         listed = cache(lambda path: {entry.name: entry for entry in list_entries(path)})
         for path, name in self.places:
@@ -100,16 +99,6 @@ def _of_glance(glance: Glance) -> TrafficFile:
         problem=glance.problem,
         layout=layout_of(glance.opening) if is_small and glance.opening else None,
     )
-
-
-def small_text(entry: Entry) -> Text | None:
-    """All of a small regular file, if it is whole lines with comments only at its ends."""
-    with suppress(InputError):  # Reading it alone words the error.
-        content, is_whole = entry.peek(SMALL_HUNTED_BYTES)
-        text = Text.of(shown(entry.name), content)
-        if is_whole and content.endswith(b"\n") and not text.has_comments:
-            return text
-    return None
 
 
 def layout_of(text: Text) -> tuple[bytes, str]:

@@ -15,7 +15,8 @@ from flowsieve.readers.lines import file_batches
 from flowsieve.readers.merging import merge_by_time
 from flowsieve.readers.sorting import in_time_order
 from flowsieve.readers.sources import Entry, entry_at
-from flowsieve.readers.traffic_batches import TrafficFormat, TrafficParser, as_traffic
+from flowsieve.readers.traffic import file_traffic
+from flowsieve.readers.traffic_batches import TrafficParser, as_traffic
 from flowsieve.records.records import Records, join_batches
 from flowsieve.records.traffic import Traffic
 
@@ -92,27 +93,15 @@ class TrafficReader(Reader[Traffic]):
     def parse(self, parser: LineParser, name: str, lines: bytes) -> Traffic:
         if isinstance(parser, TrafficParser):
             return parser.parse_traffic(lines)
-        return _checked(parser.parse(lines), name)
+        return as_traffic(check_family(parser.parse(lines), name))
 
     def read(self, format: Format, source: Source, done: int) -> Iterator[tuple[Traffic, int]]:
         """Connections, events and damaged rows all count as rows, in the order they come."""
         met = 0
-        for batch in self._whole(format, source):
+        for batch in file_traffic(source, format, self.options):
             new = {}
             for name in ("connections", "events", "skipped"):
                 new[name] = getattr(batch, name).slice(max(done - met, 0))
                 met += getattr(batch, name).height
             if met > done or not done:
                 yield replace(batch, **new), met
-
-    def _whole(self, format: Format, source: Source) -> Iterator[Traffic]:
-        if isinstance(format, TrafficFormat) and format.traffic_many:
-            return format.traffic_many([source], self.options)
-        if isinstance(format, TrafficFormat) and format.traffic:
-            return format.traffic(source, self.options)
-        return (_checked(each, source.name) for each in file_batches(source, format, self.options))
-
-
-def _checked(records: Records, name: str) -> Traffic:
-    check_family(records, name)
-    return as_traffic(records)
