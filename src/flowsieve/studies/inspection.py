@@ -10,9 +10,7 @@ from flowsieve.readers.reading import as_batches
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.records import Records
 from flowsieve.validation.audit import Audit
-
-AUDITED_ROWS = 1_000_000
-"""Holds most published training files whole, so that their counts of copies are exact."""
+from flowsieve.validation.census import Census
 
 
 @dataclass(frozen=True)
@@ -24,13 +22,15 @@ class Inspection:
 
 
 def inspect_records(records: Records | Iterable[Records]) -> Inspection:
-    """One pass over the records, in memory bounded by `AUDITED_ROWS`."""
-    batches = map(_audited_columns, as_batches(records, ReadOptions()))
-    sample = prepare(batches, most_rows=AUDITED_ROWS, windows=False)
-    kept = sample.records
-    warnings = [*reading_diagnostics(kept, sample.skipped), *Audit.of(kept).diagnostics()]
-    sampled = [Diagnostic("audit.sampled", {"rows": len(kept)})]
-    return Inspection(sample, warnings, sampled if len(kept) < sample.rows else [])
+    """One pass over the records, in bounded memory."""
+    census, batches = Census(), map(_audited_columns, as_batches(records, ReadOptions()))
+    sample = prepare(census.sampled(batches), windows=False)
+    labels = sorted(census.labels.items(), key=lambda item: (-item[1], item[0] or ""))
+    sample, kept = replace(sample, labels=dict(labels)), sample.records
+    audit = Audit.of(kept, keys=census.keys_for(kept))
+    warnings = [*reading_diagnostics(kept, sample.skipped), *audit.diagnostics()]
+    sampled = [Diagnostic("audit.sampled", {"rows": audit.rows})]
+    return Inspection(sample, warnings, sampled if audit.rows < sample.rows else [])
 
 
 def _audited_columns(batch: Records) -> Records:

@@ -11,7 +11,7 @@ from flowsieve.records.limits import MAX_LABELS
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Column, Role
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS
-from flowsieve.validation.label_copies import ranks_of
+from flowsieve.validation.label_copies import places_of
 from flowsieve.validation.leaks import LeakFinder, probe_rows
 from flowsieve.validation.splits import row_hashes
 
@@ -22,6 +22,8 @@ MANY_COPIES = 0.05
 BINS = 64
 SAMPLE_ROWS = 40_000
 """Enough to measure such an accuracy, with about 300 rows to fit each of the `BINS`."""
+_CODE = np.uint64((2 << MAX_LABELS.bit_length()) - 1)
+"""The bits of a row's key that hold its label."""
 
 
 def leaking_columns(records: Records) -> dict[str, str]:
@@ -62,14 +64,19 @@ class Audit:
     """Test rows that are identical to a training row."""
 
     @classmethod
-    def of(cls, records: Records, test: Records | None = None) -> "Audit":
+    def of(
+        cls, records: Records, test: Records | None = None, keys: np.ndarray | None = None
+    ) -> "Audit":
+        """`keys` are the `row_keys` of the larger input that `records` are a sample of."""
         if not records.schema.features:
             return cls(len(records))
         labels = records.meta["label"]
+        if keys is None:
+            keys = row_keys(records, (places_of(labels) + 1) * records.is_labelled)
         attacks = sorted(set(labels.unique().drop_nulls()) - {NORMAL})
         return cls(
-            len(records),
-            *_copies(_identities(records, records).to_numpy(), labels),
+            len(keys),
+            *_copies(keys),
             tuple(telling_columns(records).items()),
             tuple(filter(speaks_of_normal, attacks)),
             _unused_normal(records),
@@ -118,17 +125,20 @@ def telling_columns(records: Records) -> dict[str, float]:
     return telling
 
 
-def _copies(identities: np.ndarray, labels: pl.Series) -> tuple[int, int]:
+def row_keys(records: Records, codes: np.ndarray) -> np.ndarray:
+    """A hash of each row's features, whose last bits are its label's code: 0 for no label."""
+    return _identities(records, records).to_numpy() & ~_CODE | codes.astype(np.uint64) & _CODE
+
+
+def _copies(keys: np.ndarray) -> tuple[int, int]:
     """How many rows repeat another, and how many share their features with another label."""
-    # One sort does both, with each label's code in place of the hash's last bits.
-    codes = labels.cast(pl.Enum(labels.unique().drop_nulls())).to_physical().cast(pl.UInt64) + 1
-    bits = np.uint64(MAX_LABELS.bit_length() + 1)
-    keys = np.sort(identities << bits | codes.fill_null(0).to_numpy())
-    copies = int(np.count_nonzero(np.diff(keys >> bits) == 0))
-    keys = keys[keys >> bits << bits != keys]  # Those with a label.
-    rows = keys >> bits
-    mixed = np.unique(rows[1:][(rows[1:] == rows[:-1]) & (keys[1:] != keys[:-1])])
-    return copies, int((np.searchsorted(rows, mixed, "right") - np.searchsorted(rows, mixed)).sum())
+    keys.sort()
+    changed = keys[1:] ^ keys[:-1]
+    repeats = changed <= _CODE
+    before = keys[:-1][repeats & (changed > 0)]
+    mixed = np.unique(before[before & _CODE > 0] & ~_CODE)
+    sizes = np.searchsorted(keys, mixed | _CODE, "right") - np.searchsorted(keys, mixed, "right")
+    return int(np.count_nonzero(repeats)), int(sizes.sum())
 
 
 def _unused_normal(records: Records) -> tuple[str, ...]:
@@ -157,7 +167,7 @@ def _identities(records: Records, like: Records) -> pl.Series:
 def _bins(values: pl.Series, column: Column) -> np.ndarray:
     """A bin for each value, or for each of `BINS` quantiles if there are more. 0 is missing."""
     if column.role == Role.CATEGORY:
-        return ranks_of(values.to_physical())
+        return places_of(values)
     numbers = values.cast(pl.Float64).to_numpy()
     ordered = np.sort(numbers)
     if len(edges := ordered[np.r_[True, ordered[1:] > ordered[:-1]]]) > BINS:

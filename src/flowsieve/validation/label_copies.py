@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from flowsieve.records.factors import distinct_values
 from flowsieve.records.records import NORMAL
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS, MANY_VALUES, has_tail, is_whole
 
@@ -48,17 +49,17 @@ class LabelSample:
             return None
         drawn = [side.sample(min(len(side), ROWS_PER_CLASS), seed=0) for side in sides]
         rows = pl.concat(drawn).to_numpy()
-        return cls(rows, ranks_of(labels.gather(rows)), np.arange(len(rows)) >= len(drawn[0]))
+        return cls(rows, places_of(labels.gather(rows)), np.arange(len(rows)) >= len(drawn[0]))
 
 
-def ranks_of(values: pl.Series) -> np.ndarray:
-    """Each value's rank among the different values, from 1. A missing value is 0."""
-    return values.rank("dense").fill_null(0).to_numpy().astype(np.int64)
+def places_of(values: pl.Series) -> np.ndarray:
+    """Each row's place among the distinct values, of which null is one."""
+    return distinct_values(values)[1].to_numpy().astype(np.int64)
 
 
 def names_the_label(text: pl.Series, sample: LabelSample) -> bool:
     """Text whose every value belongs to one class, unless it is the network's own vocabulary."""
-    codes = ranks_of(text)
+    codes = places_of(text)
     if _purity(codes, sample.is_attack) < PURE_NAMES and not _marks_attacks(codes, sample, 0):
         return False
     words = text.drop_nulls().unique()

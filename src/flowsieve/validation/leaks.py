@@ -11,7 +11,7 @@ from flowsieve.records.schema import Column, Role
 from flowsieve.validation import bookkeeping as tests
 from flowsieve.validation import label_copies
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS, MANY_VALUES
-from flowsieve.validation.label_copies import SHARE_SPAN, LabelSample, ranks_of
+from flowsieve.validation.label_copies import SHARE_SPAN, LabelSample
 
 STRETCHES, STRETCH_ROWS = 32, 256
 """Runs of neighbouring rows, spread over the table: enough to see a counter and its restarts."""
@@ -63,7 +63,9 @@ class LeakFinder:
     def _orders(self) -> list[np.ndarray]:
         """The orders in which a counter may have been written, other than the file's own."""
         keys = (*self._keys, self._labels.gather(self._rows))
-        codes = (ranks_of(key) for key in keys if key.count())
+        codes = (
+            key.rank("dense").fill_null(0).to_numpy().astype(int) for key in keys if key.count()
+        )
         return [np.argsort(key, kind="stable") for key in codes if (np.diff(key) < 0).any()]
 
     def _in_numbers(self, column: pl.Series, follows_address: bool) -> Leak | None:

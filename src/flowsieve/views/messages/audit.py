@@ -27,5 +27,5 @@ MESSAGES: dict[str, str | Callable[..., str]] = {
     ),
     "unused_normal": 'No row has the label "{label}" that --normal names. Check its spelling.',
     "shared": _shared,
-    "sampled": "The leak audit saw a sample of {rows:,} rows.",
+    "sampled": "Repeated rows were counted among {rows:,} of the rows.",
 }
