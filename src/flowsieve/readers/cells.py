@@ -3,11 +3,12 @@
 import math
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import lru_cache
 
 import polars as pl
 
-from flowsieve.records.distinct import map_distinct
+from flowsieve.records.factors import map_distinct
 
 MISSING = ("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "<na>", "(empty)")
 _NO_NUMBER = re.compile("none|nil|unknown|undefined|missing|-+")
@@ -36,7 +37,7 @@ def to_text(values: pl.Series) -> pl.Series:
 
 def to_symbols(values: pl.Series) -> pl.Series:
     """Lower case and unquoted, with the ports 80.0 and 8,080 as 80 and 8080."""
-    return map_distinct(as_text(values), lambda cells: list(map(_symbol, cells)))
+    return _respelled(as_text(values), _symbol)
 
 
 def to_numbers(values: pl.Series, decimal: str | None = ".") -> tuple[pl.Series, pl.Series | None]:
@@ -58,7 +59,7 @@ def to_numbers(values: pl.Series, decimal: str | None = ".") -> tuple[pl.Series,
     if numbers.null_count() == text.null_count():
         return _without_nan(numbers), None
     odd = (numbers.is_null() & text.is_not_null()).arg_true()
-    mended = map_distinct(text[odd], lambda cells: [_plainly(cell, decimal) for cell in cells])
+    mended = _respelled(text[odd], lambda cell: _plainly(cell, decimal))
     found = mended.cast(pl.Float64, strict=False)
     bad = odd.filter(found.is_null() & mended.is_not_null())
     mask = pl.repeat(False, len(text), eager=True).scatter(bad, True) if len(bad) else None
@@ -98,6 +99,14 @@ def as_text(values: pl.Series) -> pl.Series:
         text = [None if value is None else str(value) for value in values.to_list()]
         return pl.Series(values.name, text, pl.String)
     return (_without_nan(values) if values.dtype.is_float() else values).cast(pl.String)
+
+
+def _respelled(text: pl.Series, spell: Callable[[str], str | None]) -> pl.Series:
+    def each(distinct: pl.Series) -> pl.Series:
+        cells = [None if cell is None else spell(cell) for cell in distinct.to_list()]
+        return pl.Series(cells, dtype=pl.String)
+
+    return map_distinct(text, each)
 
 
 def _bare(cell: str) -> str | None:

@@ -94,6 +94,10 @@ def _read(chunk: bytes, separator: str, dtypes: Dtypes, quoted: bool) -> pl.Data
 
 def _is_regular(cells: pl.DataFrame, chunk: bytes, separator: str, quoted: bool) -> bool:
     """Whether no row is short or empty. Either would leave its last cell blank."""
+    if not cells[:, -1].has_nulls() and any(
+        c.dtype != pl.String and not c.has_nulls() for c in cells
+    ):
+        return True
     doubtful = cells.filter(_is_blank(cells.columns[-1], cells.dtypes[-1]))
     if doubtful.is_empty():
         return True

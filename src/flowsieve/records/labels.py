@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
-from flowsieve.records.distinct import map_distinct
 from flowsieve.records.errors import InputError
+from flowsieve.records.factors import distinct_values
 from flowsieve.records.limits import MAX_LABELS
 from flowsieve.records.records import NORMAL
 
@@ -96,6 +97,7 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", name.lower())
 
 
+@lru_cache(maxsize=1 << 12)
 def canonical(raw: str | None) -> str | None:
     """A label in its one spelling, or None if it means unlabelled."""
     # The second form is a dash that CIC-IDS2017 lost in one encoding and then in another.
@@ -176,47 +178,45 @@ def read_labels(
     `categories` maps names to categories, and `codes` numbers to names, in place of 0 for normal
     and 1 for attack. Unless `strict`, a value whose meaning is unclear is read as unlabelled.
     """
-    text, codes = raw.cast(pl.String), codes_for(raw.name, codes)
-    if normal:
-        text = text.fill_null("")  # An empty label may be the one that means normal.
-
-    def meanings(values: list[str]) -> list[str | None]:
-        if not _within_limit(values, raw.name, file, strict):
-            return [None] * len(values)
-        meant = {value: meaning(value, normal, codes) for value in values}
-        unclear = {value for value, name in meant.items() if name and _is_number(name)}
-        if unclear and strict:
-            raise UnclearLabels(
-                f'{file}: it is unclear whether the label "{min(unclear)[:40]}" in {raw.name} is '
-                "normal or an attack. Give the normal value with --normal, or another column with "
-                "--label."
-            )
-        return [None if value in unclear else name for value, name in meant.items()]
-
-    label = map_distinct(text, meanings)
+    codes = codes_for(raw.name, codes)
+    # An empty label may be the one that means normal.
+    values, places = _spellings(raw.cast(pl.String).fill_null("") if normal else raw, file, strict)
+    labels = [None if value is None else meaning(value, normal, codes) for value in values]
+    unclear = {v for v, name in zip(values, labels, strict=True) if v and _is_number(name or "")}
+    if unclear and strict:
+        raise UnclearLabels(
+            f'{file}: it is unclear whether the label "{min(unclear)[:40]}" in {raw.name} is '
+            "normal or an attack. Give the normal value with --normal, or another column with "
+            "--label."
+        )
+    labels = [None if _is_number(name or "") else name for name in labels]
     if names is not None:
-        column = names.name
-
-        def attacks(values: list[str]) -> list[str | None]:
-            is_usable = _within_limit(values, column, file, strict)
-            spelled = (canonical(value) if is_usable else None for value in values)
-            return [None if name == NORMAL else name for name in spelled]
-
-        name = map_distinct(names.cast(pl.String), attacks)
-        label = name.zip_with((label != NORMAL) & name.is_not_null(), label)
-    if not categories:
-        return {"label": label, "category": label}
-    category = map_distinct(label, lambda found: [categories.get(one, one) for one in found])
+        values, name_places = _spellings(names, file, strict)
+        attacks = list(map(canonical, values))
+        is_named = _are_attacks(labels).take(places) & _are_attacks(attacks).take(name_places)
+        places, labels = np.where(is_named, len(labels) + name_places, places), labels + attacks
+    label = category = pl.Series(labels, dtype=pl.String).gather(places)
+    if categories:
+        grouped = [name and categories.get(name, name) for name in labels]
+        category = pl.Series(grouped, dtype=pl.String).gather(places)
     return {"label": label, "category": category}
 
 
-def _within_limit(values: list[str], column: str, file: str, strict: bool) -> bool:
-    if len(values) > MAX_LABELS and strict:
+def _spellings(column: pl.Series, file: str, strict: bool) -> tuple[list[str | None], np.ndarray]:
+    """The distinct values, and each row's place among them. Too many count as no labels."""
+    values, places = distinct_values(column.cast(pl.String))
+    if values.count() <= MAX_LABELS:
+        return values.to_list(), places.to_numpy()
+    if strict:
         raise UnclearLabels(
-            f"{file}: {column} has more than the limit of {MAX_LABELS:,} different labels. "
+            f"{file}: {column.name} has more than the limit of {MAX_LABELS:,} different labels. "
             "Name the label column with --label."
         )
-    return len(values) <= MAX_LABELS
+    return [None], np.zeros(len(column), np.uint32)
+
+
+def _are_attacks(names: list[str | None]) -> np.ndarray:
+    return np.array([name not in (None, NORMAL) for name in names], bool)
 
 
 def same_label(raw: str, wanted: str) -> bool:

@@ -104,7 +104,7 @@ def join_batches(batches: Iterable[Records]) -> Records:
     filled = [part for part in parts if len(part)] or parts[:1]
     columns = {column.name: column for part in filled for column in part.schema.columns}
     tables = [part.table for part in filled]
-    is_alike = all(table.schema == tables[0].schema for table in tables)
+    is_alike = all((t.columns, t.dtypes) == (tables[0].columns, tables[0].dtypes) for t in tables)
     return Records(
         pl.concat(tables, how="vertical" if is_alike else "diagonal_relaxed"),
         replace(filled[0].schema, columns=tuple(columns.values())),

@@ -1,7 +1,6 @@
 """Tables whose first rows mislead, and the user's own roles."""
 
 import json
-import tempfile
 
 import numpy as np
 import polars as pl
@@ -9,8 +8,10 @@ import pytest
 
 import flowsieve as fs
 from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.reading import stream
-from flowsieve.readers.tables import frames, survey
+from flowsieve.readers.tables import converting, frames, survey
+from flowsieve.readers.tables.delimited import DelimitedParser
+from flowsieve.records.records import join_batches
+from flowsieve.runtime.spill import Spill
 from tests.readers.table_samples import assert_same_records, feature_names, read_text
 from tests.readers.tables.planted import arranged, capture, leaks, measurements
 from tests.samples import planted_frame
@@ -66,17 +67,22 @@ def test_a_large_table_waits_on_disk_and_reads_the_same(monkeypatch, tmp_path):
     frame, _ = arranged(columns | measurements(random, kind), kind, "label", random)
     frame.write_parquet(path := tmp_path / "t.parquet")
     whole = fs.read(path)
-    (room := tmp_path / "room").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(room))
+    spilled, put = [], Spill.put
+    monkeypatch.setattr(Spill, "put", lambda *given: spilled.append(1) or put(*given))
     monkeypatch.setattr(frames, "BATCH_CELLS", 50_000)
     monkeypatch.setattr(survey, "HELD_BYTES", 1 << 20)
     monkeypatch.setattr(survey, "SURVEY_ROWS", 6_000)
-    batches = stream(path, ReadOptions())
-    first = next(batches)
-    assert len(list(room.glob("*/*"))) > 3
-    assert len(first) + sum(map(len, batches)) == 20_000
-    assert not list(room.iterdir())
     assert_same_records(fs.read(path), whole)
+    assert len(spilled) > 3
+
+
+@pytest.mark.parametrize("float_cells", [0, 10**9])
+def test_whole_numbers_that_turn_out_to_be_codes_keep_their_spelling(monkeypatch, float_cells):
+    monkeypatch.setattr(converting, "FLOAT_CELLS", float_cells)
+    chunks = [b"code,size\n" + b"-1,300\n7,5\n" * 20, b"-1,70000\nred,4\nblue,4\n" * 50]
+    records = join_batches(DelimitedParser("t.csv", chunks[0], ReadOptions()).read(chunks))
+    assert set(records.table["code"]) == {"-1", "7", "red", "blue"}
+    assert records.table["size"].sum() == 305 * 20 + 70_008 * 50
 
 
 def test_each_role_can_be_given():

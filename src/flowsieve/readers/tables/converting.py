@@ -18,6 +18,7 @@ from flowsieve.readers.tables.label_columns import is_named_like_a_label
 from flowsieve.readers.tables.plan import Plan, make_plan
 from flowsieve.readers.tables.roles import RECURRING_WORDS, TYPO, column_by_name
 from flowsieve.readers.tables.survey import Cells, surveyed
+from flowsieve.records.factors import map_distinct
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import SKIPPED, Records, make_meta
 from flowsieve.records.schema import GROUP, LEARNABLE, Column, Role, Schema
@@ -25,6 +26,8 @@ from flowsieve.runtime.threads import map_threads
 
 FIRST_ROWS = 1000
 """They settle a table's layout and decimal mark, and all the rest if it is read as it grows."""
+FLOAT_CELLS = 36_000_000
+"""Held as floats, they take about half of `survey.HELD_BYTES`. Later ones are shrunk to fit it."""
 _EITHER_MARK = r"^\s*[-+]?\d{1,3},\d{3}\s*$"
 
 
@@ -45,6 +48,9 @@ class TableConverter:
             plain_type(values) if decimal != "," and self._parses(position, values) else pl.String
             for position, values in enumerate(first_rows)
         ]
+        """What to parse each column of a text file as."""
+        self._is_whole = [dtype == pl.Int64 for dtype in self.dtypes]
+        self._held_cells = 0
 
     @property
     def needs_survey(self) -> bool:
@@ -59,17 +65,16 @@ class TableConverter:
 
     def convert(self, cells: pl.DataFrame, rows: np.ndarray, lines: np.ndarray) -> Records:
         plan, layout = self._plan, self._header.layout
-        converted = map_threads(self._convert_column, zip(plan.columns, cells, strict=True))
-        table, skipped = pl.DataFrame([values for values, *_ in converted]), SKIPPED.to_frame()
-        faults = _non_records(cells, table, plan.columns)
-        faults += [fault for _, fault, _ in converted if fault is not None]
+        table, faults, words, infinite = self._convert_columns(cells)
+        faults, skipped = [*_non_records(cells, table, plan.columns), *faults], SKIPPED.to_frame()
         if faults and (reason := pl.select(pl.coalesce(faults)).to_series()).count():
             found = pl.DataFrame({"file": self._file, "row": rows, "line": lines, "reason": reason})
             skipped = found.drop_nulls("reason").cast(SKIPPED)
             table, rows = table.filter(reason.is_null()), rows[reason.is_null().to_numpy()]
-        counts = _count_gaps(table, plan.columns, cells.dtypes)
-        for values, _, words in converted:
-            counts[f"cells of {values.name} that are not numbers, read as missing"] = words
+        nulls = zip(plan.columns, table.null_count().row(0), strict=True)
+        counts = Counter({"missing values": sum(n for c, n in nulls if c.role in LEARNABLE)})
+        counts["infinite values"] = sum(int(table[name].is_infinite().sum()) for name in infinite)
+        counts.update(words)
         groups = (c.name for c in plan.columns if (c.role, c.meaning) == (Role.CONTEXT, GROUP))
         meta = make_meta(
             table.height,
@@ -82,6 +87,18 @@ class TableConverter:
         schema = Schema(plan.format, layout.family, tuple(plan.columns))
         return Records(table, schema, meta, skipped, dict(+counts))
 
+    def for_holding(self, cells: Cells) -> Cells:
+        """Parsed integers as the floats they will be or, deep in a large table, in few bytes."""
+        self._held_cells += cells.frame.height * cells.frame.width
+        is_large = self._held_cells > FLOAT_CELLS
+        columns = [
+            (raw.shrink_dtype() if is_large else raw.cast(pl.Float64))
+            if is_whole and raw.dtype == pl.Int64
+            else raw
+            for raw, is_whole in zip(cells.frame, self._is_whole, strict=True)
+        ]
+        return replace(cells, frame=pl.DataFrame(columns))
+
     def _parses(self, position: int, values: pl.Series) -> bool:
         """Whether Polars may parse this column as numbers, which is faster than casting text."""
         name, column = self._header.names[position], self._header.columns[position]
@@ -91,17 +108,40 @@ class TableConverter:
             return column.role == Role.NUMBER
         return bool(values.count()) and not (column_by_name(name) or is_named_like_a_label(name))
 
+    def _convert_columns(
+        self, cells: pl.DataFrame
+    ) -> tuple[pl.DataFrame, list[pl.Expr], dict[str, int], list[str]]:
+        """The table, what damages rows, the counts of words, and where infinities may be."""
+        columns = self._plan.columns
+        table = {column.name: raw for column, raw in zip(columns, cells, strict=True)}
+        # Most columns were parsed as what they are to be, and need nothing more.
+        unready = [
+            (column, raw, is_whole)
+            for column, raw, is_whole in zip(columns, table.values(), self._is_whole, strict=True)
+            if not (column.role == Role.NUMBER and raw.dtype == pl.Float64 and is_finite(raw))
+        ]
+        converted = map_threads(lambda each: self._convert_column(*each), unready)
+        faults, words, infinite = [], {}, []
+        for (column, raw, _), (values, fault, count) in zip(unready, converted, strict=True):
+            table[column.name] = values
+            faults += [] if fault is None else [fault]
+            words[f"cells of {column.name} that are not numbers, read as missing"] = count
+            if column.role == Role.NUMBER and not (raw.dtype.is_integer() or is_finite(values)):
+                infinite.append(column.name)
+        return pl.DataFrame(table), faults, words, infinite
+
     def _convert_column(
-        self, pair: tuple[Column, pl.Series]
+        self, column: Column, raw: pl.Series, is_whole: bool
     ) -> tuple[pl.Series, pl.Expr | None, int]:
         """The values, why some of them damage their rows, and how many are read as missing."""
-        column, raw = pair
         if column.role != Role.NUMBER:
-            tidy = {Role.CATEGORY: to_symbols, Role.IGNORED: as_text}.get(column.role, to_text)
-            return tidy(raw).alias(column.name), None, 0
+            if is_whole and raw.dtype == pl.Float64:
+                raw = raw.cast(pl.String).str.strip_suffix(".0")
+            tidy = {Role.CATEGORY: to_symbols, Role.IGNORED: as_text}.get(column.role, _to_text)
+            return tidy(raw), None, 0
         values, bad = to_numbers(raw, self._decimal)
         if bad is None:
-            return values.alias(column.name), None, 0
+            return values, None, 0
         text = raw.cast(pl.String).str.strip_chars()
         is_unclear = text.str.contains(_EITHER_MARK).fill_null(False)
         missing = bad & ~is_unclear
@@ -117,7 +157,7 @@ class TableConverter:
             .otherwise(pl.lit("is not a number"))
         )
         fault = pl.format('"{}" in {} {}', pl.lit(text.str.head(40)), pl.lit(column.name), problem)
-        return values.alias(column.name), pl.when(bad & ~missing).then(fault), int(missing.sum())
+        return values, pl.when(bad & ~missing).then(fault), int(missing.sum())
 
     def _times(self, table: pl.DataFrame, counts: Counter[str]) -> pl.Series | None:
         is_chosen = "time" in self._options.roles.values()
@@ -153,12 +193,12 @@ def convert_batch(converter: Converter, cells: Cells) -> Records:
     return with_skipped(replace(records, counts={**records.counts, **cells.counts}), cells.skipped)
 
 
-def convert_table(name: str, converter: Converter, batches: Iterable[Cells]) -> Iterator[Records]:
+def convert_table(converter: Converter, batches: Iterable[Cells]) -> Iterator[Records]:
     """A finished table. Unless its roles are known, none of it comes until all has been seen."""
     if not (isinstance(converter, TableConverter) and converter.needs_survey):
         yield from (convert_batch(converter, cells) for cells in batches)
         return
-    with surveyed(name, batches) as (converter.sample, again):
+    with surveyed(map(converter.for_holding, batches)) as (converter.sample, again):
         yield from (convert_batch(converter, cells) for cells in again)
 
 
@@ -182,11 +222,6 @@ def _non_records(cells: pl.DataFrame, table: pl.DataFrame, columns: list[Column]
     return faults
 
 
-def _count_gaps(table: pl.DataFrame, columns: list[Column], raw: list[pl.DataType]) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for values, column, dtype in zip(table, columns, raw, strict=True):
-        if column.role in LEARNABLE:
-            counts["missing values"] += values.null_count()
-        if column.role == Role.NUMBER and not dtype.is_integer() and not is_finite(values):
-            counts["infinite values"] += int(values.is_infinite().sum())
-    return counts
+def _to_text(values: pl.Series) -> pl.Series:
+    """`to_text`, at a third of the cost for labels and addresses, which repeat."""
+    return map_distinct(as_text(values), to_text)

@@ -31,8 +31,7 @@ from flowsieve.records.labels import canonical, is_cut_short, name_key
 from flowsieve.records.limits import MAX_LINE_BYTES, check_columns
 from flowsieve.records.records import Records, make_meta
 from flowsieve.records.schema import Schema
-
-_NOTHING = Records(pl.DataFrame(), Schema("table", "table", ()), make_meta(0))
+from flowsieve.runtime.read_ahead import read_ahead
 
 
 class DelimitedParser:
@@ -75,13 +74,14 @@ class DelimitedParser:
     def parse(self, chunk: bytes) -> Records:
         cells = self._split(chunk)
         if cells is None or self._reading is None:
-            return _NOTHING
+            return Records(pl.DataFrame(), Schema("table", "table", ()), make_meta(0))
         return self._unless_cut(convert_batch(self._reading[1], cells))
 
     def read(self, chunks: Iterable[bytes]) -> Iterator[Records]:
-        batches = filter(None, map(self._split, chain(chunks, [b""])))
+        """The next chunk is split while this one is converted."""
+        batches = read_ahead(filter(None, map(self._split, chain(chunks, [b""]))))
         if (first := next(batches, None)) and self._reading:
-            table = convert_table(self._name, self._reading[1], chain([first], batches))
+            table = convert_table(self._reading[1], chain([first], batches))
             yield from map(self._unless_cut, table)
 
     def _split(self, chunk: bytes) -> Cells | None:

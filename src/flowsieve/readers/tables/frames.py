@@ -82,7 +82,7 @@ def _read_parts(
     text = [column for column in first_rows if column.dtype == pl.String]
     decimal = decimal_mark(pl.concat(text)) if text else None
     converter = converter_for(name, header, first_rows, decimal, options)
-    yield from convert_table(name, converter, chain([first], batches))
+    yield from convert_table(converter, chain([first], batches))
 
 
 def _numbered(parts: Iterable[pl.DataFrame]) -> Iterator[Cells]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from flowsieve.readers.cells import is_plainly_numeric, to_symbols
+from flowsieve.readers.cells import as_text, is_plainly_numeric, to_symbols
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.tables.layout import Layout
-from flowsieve.records.distinct import map_distinct
+from flowsieve.records.factors import map_distinct
 from flowsieve.records.labels import (
     ATTACK,
     KNOWN_NAMES,
@@ -34,7 +34,7 @@ _LIKELY = (
 _POSSIBLE = r".*(label|class).*|target|y|outcome|result|verdict|(sub)?category"
 _FEW_KINDS, _MOST_VALUES = 5, 100
 """A column may name this many attacks however short the file, and never has more labels."""
-_BARE = (NORMAL, ATTACK, "attacker", "victim", "suspicious")
+_BARE = {NORMAL, ATTACK, "attacker", "victim", "suspicious"}
 """Labels that say whether a row is an attack, but not which."""
 _DISAGREEMENT = 0.05
 """The share of rows on which two columns may differ and still be the same label."""
@@ -78,21 +78,15 @@ def find_label(
     chosen: int | None,
 ) -> LabelColumns:
     """`candidates` holds a sample of named columns; `chosen` is the label, if known."""
-    meant: dict[int, pl.Series] = {}
-    for position, values in candidates.items():
-        if (
-            position != chosen
-            and not is_named_like_a_label(values.name)
-            and not _has_few_words(values)
-        ):
-            continue
-        names = _meanings(values, options.normal, codes_for(values.name, codes))
-        if position == chosen or _is_label_like(values, names, options.normal):
-            meant[position] = names
+    meant = {
+        position: _meanings(values, options.normal, codes)
+        for position, values in candidates.items()
+        if position == chosen or _is_label_like(values, options.normal, codes)
+    }
     if not meant:
         return LabelColumns()
-    plain = [position for position, names in meant.items() if _is_plain(names)]
     if chosen is None:
+        plain = [position for position, names in meant.items() if _is_plain(_distinct(names))]
         likely = [p for p in meant if re.fullmatch(_LIKELY, name_key(candidates[p].name))]
         rivals = [p for p in plain if p in likely] or plain or likely or list(meant)
         chosen = max(rivals, key=lambda p: (meant[p].count(), candidates[p].name == "label"))
@@ -101,11 +95,13 @@ def find_label(
                 choice = " or ".join(candidates[position].name for position in rivals)
                 raise UnclearLabels(f"{file}: the label could be {choice}. Name it with --label.")
             return LabelColumns(others=list(meant))
-    others = [position for position in meant if position != chosen]
-    naming = [p for p in others if _names_attacks(candidates[p], meant[p], meant[chosen])]
-    naming.sort(key=lambda p: not _agree(meant[chosen], meant[p]))
-    is_bare = meant[chosen].is_in(_BARE).all()
-    return LabelColumns(chosen, naming[0] if naming and is_bare else None, others)
+    label, others = meant[chosen], [position for position in meant if position != chosen]
+    if not others or not _distinct(label) <= _BARE:
+        return LabelColumns(chosen, None, others)
+    naming = [p for p in others if _names_attacks(candidates[p], meant[p], label)]
+    if len(naming) > 1:
+        naming.sort(key=lambda p: not _agree(label, meant[p]))
+    return LabelColumns(chosen, naming[0] if naming else None, others)
 
 
 def find_names(
@@ -118,9 +114,8 @@ def find_names(
     """Add the column, under any name and in any words, that divides a bare label into kinds."""
     if found.label is None or found.names is not None or not texts:
         return found
-    raw = sample[:, found.label]
-    label = _meanings(raw, options.normal, codes_for(raw.name, codes))
-    if not label.is_in(_BARE).all() or (rows := LabelSample.of(label)) is None:
+    label = _meanings(sample[:, found.label], options.normal, codes)
+    if not _distinct(label) <= _BARE or (rows := LabelSample.of(label)) is None:
         return found
     # Session ids divide the label too, into more parts with fewer rows each.
     most = min(_MOST_VALUES, max(_FEW_KINDS, rows.is_attack.sum() // ENOUGH_ROWS))
@@ -133,6 +128,52 @@ def find_names(
     return replace(found, names=min(counts, key=counts.__getitem__, default=None))
 
 
+def _meanings(
+    values: pl.Series, normal: tuple[str, ...], codes: Mapping[str, str] | None
+) -> pl.Series:
+    """All null for a column with too many different values to be a label."""
+
+    def meanings(distinct: pl.Series) -> pl.Series:
+        symbols, own_codes = to_symbols(distinct).to_list(), codes_for(values.name, codes)
+        is_few = len(set(symbols) - {None}) <= _MOST_VALUES
+        names = [
+            meaning(s, normal, own_codes) if is_few and s is not None else None for s in symbols
+        ]
+        return pl.Series(names, dtype=pl.String)
+
+    return map_distinct(as_text(values), meanings)
+
+
+def _distinct(names: pl.Series) -> set[str]:
+    return set(names.unique().to_list()) - {None}
+
+
+def _is_label_like(
+    values: pl.Series, normal: tuple[str, ...], codes: Mapping[str, str] | None
+) -> bool:
+    key = name_key(values.name)
+    if re.fullmatch(_LIKELY, key):
+        return True
+    is_possible = re.fullmatch(_POSSIBLE, key)
+    if not is_possible and not _has_few_words(values):
+        return False
+    symbols = _distinct(to_symbols(as_text(values).unique()))
+    if len(symbols) > _MOST_VALUES:
+        return False
+    names = {name for s in symbols if (name := meaning(s, normal, codes_for(values.name, codes)))}
+    may_be_coded = key in ("target", "y") or speaks_of_normal(values.name)
+    if is_possible and (_is_plain(names) or (may_be_coded and 0 < len(names) < 3)):
+        return True
+    # Under any other name it takes words: 0 and 1 are a feature's values too.
+    if not names:
+        return False
+    words = {meaning(symbol, normal, {}) for symbol in symbols if re.search("[a-z]", symbol)}
+    attacks = sum(map(speaks_of_attack, filter(None, words)))
+    # A file of one class, as many sets are published, shows just one of the column's values.
+    is_one_kind = bool(words) and (attacks == len(words) or (key == "type" and words == {NORMAL}))
+    return is_one_kind or "benign" in symbols or (NORMAL in words and attacks > 0)
+
+
 def _has_few_words(values: pl.Series) -> bool:
     """A quick test that spares addresses, ids and numbers a closer look."""
     if values.dtype.is_numeric():
@@ -141,56 +182,25 @@ def _has_few_words(values: pl.Series) -> bool:
     return sample.n_unique() <= _MOST_VALUES and not is_plainly_numeric(sample)
 
 
-def _meanings(
-    values: pl.Series, normal: tuple[str, ...], codes: Mapping[str, str] | None
-) -> pl.Series:
-    """All null for a column with too many different values to be a label."""
-
-    def meanings(symbols: list[str]) -> list[str | None]:
-        is_few = len(symbols) <= _MOST_VALUES
-        return [meaning(symbol, normal, codes) if is_few else None for symbol in symbols]
-
-    return map_distinct(to_symbols(values), meanings)
-
-
-def _is_label_like(values: pl.Series, names: pl.Series, normal: tuple[str, ...]) -> bool:
-    key = name_key(values.name)
-    if re.fullmatch(_LIKELY, key):
-        return True
-    if re.fullmatch(_POSSIBLE, key):
-        may_be_coded = key in ("target", "y") or speaks_of_normal(values.name)
-        if _is_plain(names) or (may_be_coded and 0 < names.drop_nulls().n_unique() < 3):
-            return True
-    # Under any other name it takes words: 0 and 1 are a feature's values too.
-    if not names.count():
+def _is_plain(names: set[str]) -> bool:
+    """Whether these meanings say which rows are normal."""
+    if any(re.fullmatch(r"-?[\d_]+", name) for name in names):
         return False
-    distinct = to_symbols(values.unique()).unique().drop_nulls()
-    words = {
-        meaning(value, normal, {}) for value in distinct.filter(distinct.str.contains("[a-z]"))
-    }
-    attacks = sum(map(speaks_of_attack, filter(None, words)))
-    # A file of one class, as many sets are published, shows just one of the column's values.
-    is_one_kind = bool(words) and (attacks == len(words) or (key == "type" and words == {NORMAL}))
-    return is_one_kind or "benign" in distinct or (NORMAL in words and attacks > 0)
-
-
-def _is_plain(names: pl.Series) -> bool:
-    """Whether the values say which rows are normal."""
-    distinct = set(names.unique().drop_nulls())
-    if any(re.fullmatch(r"-?[\d_]+", name) for name in distinct):
-        return False
-    return NORMAL in distinct or (bool(distinct) and distinct <= KNOWN_NAMES)
+    return NORMAL in names or (bool(names) and names <= KNOWN_NAMES)
 
 
 def _agree(one: pl.Series, other: pl.Series) -> bool:
+    if one is other:
+        return True
     differ = (one == NORMAL) != (other == NORMAL)
-    return one is other or (_is_plain(other) and differ.sum() <= _DISAGREEMENT * differ.count())
+    return _is_plain(_distinct(other)) and differ.sum() <= _DISAGREEMENT * differ.count()
 
 
 def _names_attacks(values: pl.Series, names: pl.Series, label: pl.Series) -> bool:
     is_text = to_symbols(values.filter(names.is_not_null()).unique()).str.contains("[a-z]").all()
-    is_bare = names.count() > 0 and set(names.unique().drop_nulls()) - {NORMAL} == {ATTACK}
+    if not is_text or _distinct(names) - {NORMAL} == {ATTACK}:
+        return False
     is_shared = names.filter(label != NORMAL).is_in(
         names.filter(label == NORMAL).unique().implode()
     )
-    return is_text and not is_bare and is_shared.sum() <= _DISAGREEMENT * len(is_shared)
+    return is_shared.sum() <= _DISAGREEMENT * len(is_shared)

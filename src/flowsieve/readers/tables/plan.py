@@ -65,12 +65,13 @@ def make_plan(
             columns[position] = columns[position].leaking(Leak.DATE)
     time = find_time(columns, sample, decimal, layout.day_first)
     if doubtful:
-        probe = sample[probe_rows(sample.height)]
-        keys = [probe[c.name].cast(pl.String) for c in columns if c.meaning == SOURCE_ADDRESS][:1]
+        rows = probe_rows(sample.height)
+        keys = [sample[rows, c.name] for c in columns if c.meaning == SOURCE_ADDRESS][:1]
+        keys = [key.cast(pl.String) for key in keys]
         canonical = labels.read(sample, header.file, layout, replace(options, strict_labels=False))
         finder = LeakFinder(
             canonical.get("label", pl.Series(dtype=pl.String).clear(sample.height)),
-            [*keys, time.read(probe)] if time else keys,
+            [*keys, time.read(sample, rows)] if time else keys,
         )
         _mark_leaks(columns, doubtful, finder)
         time = time or find_time(columns, sample, decimal, layout.day_first)

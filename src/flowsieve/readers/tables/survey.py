@@ -1,22 +1,22 @@
 """Hold a table's batches back, in bounded memory, while a sample of all of it is drawn."""
 
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from flowsieve.records.errors import InputError
 from flowsieve.records.records import SKIPPED
+from flowsieve.runtime.spill import Spill
 from flowsieve.validation.leaks import STRETCH_ROWS
 
 HELD_BYTES = 512 << 20
-"""Batches past this much wait in temporary files, which is faster than parsing them twice."""
+"""Batches past this much wait in a temporary file, which is faster than parsing them twice."""
 SURVEY_ROWS, SURVEY_CELLS = 131_072, 16_000_000
 """A larger table is judged by stretches of rows at even intervals."""
+_FEWEST_ROWS = 4 * STRETCH_ROWS
 
 
 @dataclass(frozen=True)
@@ -31,52 +31,30 @@ class Cells:
 
 
 @contextmanager
-def surveyed(name: str, batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame, Iterator[Cells]]]:
+def surveyed(batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame, Iterator[Cells]]]:
     """The sample, and the same batches again. There must be at least one."""
-    held: list[tuple[Cells, Path | None]] = []
+    held: deque[tuple[Cells, Callable[[], pl.DataFrame]]] = deque()
     parts: list[tuple[pl.DataFrame, np.ndarray]] = []
-    size, seen, stride, folder = 0, 0, 1, None
-    with ExitStack() as stack:
+    size, seen, stride = 0, 0, 1
+    with Spill() as spill:
         for batch in batches:
-            frame, path = batch.frame, None
+            frame = batch.frame
             stretches = np.arange(seen, seen + frame.height) // STRETCH_ROWS
-            parts.append(_thinned(frame, stretches, stride))
             seen, size = seen + frame.height, size + int(frame.estimated_size())
-            most = max(min(SURVEY_ROWS, SURVEY_CELLS // frame.width), 4 * STRETCH_ROWS)
-            if seen > most * stride:
-                while seen > most * stride:
-                    stride *= 4
-                parts = [_thinned(*part, stride) for part in parts]
-            if size > HELD_BYTES and pl.Object not in frame.dtypes:
-                try:
-                    folder = folder or stack.enter_context(tempfile.TemporaryDirectory())
-                    frame.write_ipc(path := Path(folder, str(len(held))))
-                except (OSError, pl.exceptions.ComputeError) as error:
-                    raise InputError(
-                        f"{name}: a table this large needs room in {tempfile.gettempdir()} "
-                        f"({error}). Set TMPDIR to a larger disk."
-                    ) from None
-                batch = replace(batch, frame=frame.clear())
+            while seen > stride * max(min(SURVEY_ROWS, SURVEY_CELLS // frame.width), _FEWEST_ROWS):
+                stride *= 4
+            is_spilled = size > HELD_BYTES and pl.Object not in frame.dtypes
+            load = spill.put(frame, "uncompressed") if is_spilled else frame.clone
+            held.append((replace(batch, frame=frame.clear()), load))
+            if is_spilled:
+                kept = stretches % stride == 0
                 # Filtered text still points into the whole batch's buffers, and keeps them alive.
-                parts[-1] = parts[-1][0].with_columns(pl.col(pl.String) + ""), parts[-1][1]
-            held.append((batch, path))
-        sample = pl.concat([frame for frame, _ in parts], how="vertical_relaxed")
+                frame = frame.filter(kept).with_columns(pl.col(pl.String) + "")
+                stretches = stretches[kept]
+            parts.append((frame, stretches))
+        thinned = (frame.filter(stretches % stride == 0) for frame, stretches in parts)
+        sample = pl.concat(thinned, how="vertical_relaxed")
+        sample = sample.with_columns(text.rechunk() for text in sample.select(pl.col(pl.String)))
         parts.clear()
-        yield sample.rechunk(), _released(held)
-
-
-def _thinned(
-    frame: pl.DataFrame, stretches: np.ndarray, stride: int
-) -> tuple[pl.DataFrame, np.ndarray]:
-    kept = stretches % stride == 0
-    return frame.filter(kept), stretches[kept]
-
-
-def _released(held: list[tuple[Cells, Path | None]]) -> Iterator[Cells]:
-    held.reverse()
-    while held:
-        batch, path = held.pop()
-        if path:
-            batch = replace(batch, frame=pl.read_ipc(path.read_bytes()))
-            path.unlink()
-        yield batch
+        released = (held.popleft() for _ in range(len(held)))
+        yield sample, (replace(batch, frame=load()) for batch, load in released)

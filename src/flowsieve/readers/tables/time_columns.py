@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from flowsieve.readers.cells import to_numbers, to_text
@@ -32,12 +33,12 @@ class TimeColumns:
     in_days: bool = False
     """The values are a spreadsheet's serial days."""
 
-    def read(self, table: pl.DataFrame) -> pl.Series:
+    def read(self, table: pl.DataFrame, rows: np.ndarray | slice = slice(None)) -> pl.Series:
         """Seconds since 1970; since midnight or since the capture began if there is no date."""
-        times = self._seconds(table[:, self.position])
+        times = self._seconds(table[:, self.position][rows])
         if self.in_days:
             times = ((times - _SERIAL_1970) * _DAY).round(3)
-        return times if self.clock is None else times + self._seconds(table[:, self.clock])
+        return times if self.clock is None else times + self._seconds(table[:, self.clock][rows])
 
     def _seconds(self, values: pl.Series) -> pl.Series:
         is_compact = values.dtype.is_float() and any(
@@ -65,7 +66,7 @@ def find_time(
     columns: Sequence[Column], sample: pl.DataFrame, decimal: str | None, day_first: bool | None
 ) -> TimeColumns | None:
     """Of several, the declared one; else the finest that has dates, and of those the earliest."""
-    trial = sample.gather_every(1 + sample.height // TRIAL_ROWS)
+    trial = np.arange(0, sample.height, 1 + sample.height // TRIAL_ROWS)
     ranked, clock = [], None
     for position, column in enumerate(columns):
         if not is_time(column):
@@ -73,23 +74,23 @@ def find_time(
         values = sample[:, position]
         shown = is_day_first(values.str.head(8).unique()) if values.dtype == pl.String else None
         found = TimeColumns(position, None, day_first if shown is None else shown, decimal)
-        times = found.read(trial).drop_nulls()
-        if _is_serial(times) and not _is_clock(trial[:, position]):
+        times = found.read(sample, trial).drop_nulls()
+        if _is_serial(times) and not _is_clock(values[trial]):
             found = replace(found, in_days=True)
-            times = found.read(trial).drop_nulls()
+            times = found.read(sample, trial).drop_nulls()
         is_start = column.meaning == START
-        is_filled = 2 * (times != 0).sum() >= trial.height
+        is_filled = 2 * (times != 0).sum() >= len(trial)
         is_dated = is_filled and (times > EPOCH_SECONDS[0]).sum() > len(times) / 2
         is_day = is_dated and (times % _DAY == 0).all()
-        if clock is None and _is_clock(trial[:, position]):
+        if clock is None and _is_clock(values[trial]):
             clock = position
         # An hour or a weekday alone puts no rows in order.
         is_fine = is_filled and times.n_unique() > min(60, len(times) / 2)
-        if is_dated or is_fine or (is_start and (is_filled or len(times) < trial.height)):
+        if is_dated or is_fine or (is_start and (is_filled or len(times) < len(trial))):
             rank = (
                 is_start and column.declared,
                 is_dated,
-                round(len(times) / max(trial.height, 1), 1),
+                round(len(times) / max(len(trial), 1), 1),
                 not is_day,
                 is_start,
             )
