@@ -23,7 +23,8 @@ class Census:
         """How many rows were normal, attacks and unlabelled."""
         self._keys: list[np.ndarray] = []
         self._features: set[tuple[str, ...]] = set()
-        self._random = np.random.default_rng(0)
+        # Not a usual seed: rows that were simulated from the same one would follow the draws.
+        self._random = np.random.default_rng([0, 3])
 
     def sampled(self, batches: Iterable[Records]) -> Iterator[Records]:
         """Each batch's skipped rows and counts at once, and the rows that are kept at the end."""
