@@ -53,17 +53,14 @@ class Activity:
         indicators: Indicators | None = None,
         history: History | None = None,
     ) -> "Activity":
-        summary = {
-            **summary,
-            "channels": count_once(summary["channels"]),
-            "names": with_proxied_addresses(summary["names"], site),
-        }
-        sessions = distinct_sessions(summary)
-        makers = (
-            partial(connection_links, summary, sessions, site),
+        summary = {**summary, "names": with_proxied_addresses(summary["names"], site)}
+        steps = (
             partial(lookup_links, summary, site),
+            partial(count_once, summary["channels"]),
+            partial(distinct_sessions, summary),
         )
-        both = map_threads(call, makers)
+        lookups, summary["channels"], sessions = map_threads(call, steps)
+        both = [connection_links(summary, sessions, site), lookups]
         allowed = 0
         for place, rows in enumerate(both if rules else ()):
             is_allowed = _is_allowed(rows, rules, summary, site)

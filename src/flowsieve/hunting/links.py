@@ -1,5 +1,8 @@
 """Links: what one host did with one peer, port and domain, over all the hours."""
 
+from functools import partial
+from operator import call
+
 import polars as pl
 
 from flowsieve.hunting import beats
@@ -10,6 +13,7 @@ from flowsieve.hunting.site import Site
 from flowsieve.hunting.summary import SKETCH_SIZE, Summary
 from flowsieve.records.addresses import address_numbers
 from flowsieve.records.factors import NAME
+from flowsieve.runtime.threads import map_threads
 
 OUTBOUND, INBOUND, INTERNAL = "outbound", "inbound", "internal"
 DIRECTIONS = pl.Enum([OUTBOUND, INBOUND, INTERNAL])
@@ -36,14 +40,16 @@ _START = beats.time_ms(pl.col("first"))
 
 def connection_links(summary: Summary, sessions: pl.DataFrame, site: Site) -> pl.DataFrame:
     """A pair that serves several domains, as a proxy or a CDN does, is divided among them."""
-    named = Groups(
-        summary["names"].with_columns(start=_START, end=_last_beat()), (*PAIR, "name", "domain")
-    ).totals(["requests"], minima=["start"], maxima=["end"])
+    steps = (
+        partial(_logged_pairs, summary["channels"], sessions),
+        partial(_domains, summary["names"]),
+    )
+    pairs, domains = map_threads(call, steps)
+    pairs = _with_unlogged(pairs, domains, summary["signatures"])
     is_error = (pl.col("proto") == "icmp") & ~pl.col("port").is_in(ECHO_TYPES)
-    pairs = _pairs(summary, sessions, named)
     # The figures stay behind until the links are known, so that they are copied once.
     links = directed(pairs.select(CHANNEL).with_row_index("pair"), site, without=is_error)
-    links = _with_resolved_names(_with_own_names(links, named), summary, site)
+    links = _with_resolved_names(_with_own_names(links, domains), summary, site)
     links = _with_figures(_without_relayed(links, site.relayed["names"]), pairs)
     addresses = links.select(pl.col("domain").filter("proxied").unique()).to_series()
     is_bare = pl.col("proxied") & pl.col("domain").is_in(_addresses_among(addresses))
@@ -165,13 +171,8 @@ def directed(rows: pl.DataFrame, site: Site, without: pl.Expr) -> pl.DataFrame:
     )
 
 
-def _last_beat() -> pl.Expr:
-    return beats.time_ms(pl.col("beats").list.max())
-
-
-def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
-    """From the conn log, and from the other tables for pairs that it does not have."""
-    channels = summary["channels"]
+def _logged_pairs(channels: pl.DataFrame, sessions: pl.DataFrame) -> pl.DataFrame:
+    """The totals of each channel in the conn log."""
     start_hour = (pl.col("start") // beats.HOUR_MS).cast(pl.Int32)
     sessions, keys = sessions.with_columns(hour=start_hour), ("hour", *CHANNEL)
     uncounted = sessions.filter(
@@ -187,9 +188,14 @@ def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.
     pairs = Groups(pl.concat([hourly, uncounted], how="diagonal"), CHANNEL).totals(
         (*_COUNTS, *_BYTES), ("start", "source"), ("end", "sampling", "resolution"), ["flags"]
     )
-    pairs = pairs.with_columns(pl.Series("source", list(KEYS), SOURCES)[pairs["source"]])
-    signatures = summary["signatures"].with_columns(start=_START)
-    for source, rows in (("names", named), ("signatures", signatures)):
+    return pairs.with_columns(pl.Series("source", list(KEYS), SOURCES)[pairs["source"]])
+
+
+def _with_unlogged(
+    pairs: pl.DataFrame, domains: pl.DataFrame, signatures: pl.DataFrame
+) -> pl.DataFrame:
+    """With the pairs that only names or signatures show."""
+    for source, rows in (("names", domains), ("signatures", signatures.with_columns(start=_START))):
         requests = pl.sum("requests")
         if rows.is_empty():
             continue
@@ -205,16 +211,23 @@ def _pairs(summary: Summary, sessions: pl.DataFrame, named: pl.DataFrame) -> pl.
     )
 
 
-def _with_own_names(pairs: pl.DataFrame, named: pl.DataFrame) -> pl.DataFrame:
-    """The names that the host itself gave in TLS or HTTP."""
-    requests = pl.col("requests")
-    groups = Groups(named.rename({"start": "named_start", "end": "named_end"}), (*PAIR, "domain"))
+def _domains(names: pl.DataFrame) -> pl.DataFrame:
+    """Each domain of each pair, with its busiest `name` and its `share` of the requests."""
+    hourly = names.with_columns(start=_START, end=beats.time_ms(pl.col("beats").list.max()))
+    figures = ["requests"], ["start"], ["end"]
+    named = Groups(hourly, (*PAIR, "name", "domain")).totals(*figures)
+    groups = Groups(named, (*PAIR, "domain"))
     busiest = named["name"][groups.least(-named["requests"], alphabetical(named["name"]))]
-    domains = groups.totals(["requests"], ["named_start"], ["named_end"]).with_columns(busiest)
+    domains = groups.totals(*figures).with_columns(busiest)
     by_pair = Groups(domains, PAIR)
-    domains = domains.with_columns(
-        share=requests / by_pair.totals(["requests"])["requests"][by_pair.of_row], is_outbound=True
-    )
+    everything = by_pair.totals(["requests"])["requests"][by_pair.of_row]
+    return domains.with_columns(share=pl.col("requests") / everything)
+
+
+def _with_own_names(pairs: pl.DataFrame, domains: pl.DataFrame) -> pl.DataFrame:
+    """The names that the host itself gave in TLS or HTTP."""
+    domains = domains.rename({"start": "named_start", "end": "named_end"})
+    domains = domains.with_columns(is_outbound=True)
     # Inside the site an address says more than a domain, so only a name that is none is kept.
     bare = domains.filter(pl.col("domain").is_null()).select(*PAIR, "name", is_outbound=False)
     links = extended(

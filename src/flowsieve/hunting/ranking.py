@@ -118,8 +118,10 @@ def _findings(activity: Activity, least: float) -> Iterator[Finding]:
             pl.col("score") > 0
         )
 
-    frames = map_threads(scored, BEHAVIOURS)
-    filled = [pair for pair in zip(BEHAVIOURS, frames, strict=True) if pair[1].height]
+    # Beacons take as long as the rest together, and are listed near the end.
+    behaviours = BEHAVIOURS[::-1]
+    frames = map_threads(scored, behaviours)
+    filled = [pair for pair in zip(behaviours, frames, strict=True) if pair[1].height]
     hosts = {host for _, rows in filled for host in rows.filter(pl.col("score") >= least)["host"]}
     findings = [
         _finding(behaviour, row)

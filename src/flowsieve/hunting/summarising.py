@@ -10,6 +10,7 @@ from flowsieve.hunting import beats
 from flowsieve.hunting.beats import HOUR_MS
 from flowsieve.hunting.domains import registered_domains
 from flowsieve.hunting.groups import Groups, picked, whole_numbers
+from flowsieve.hunting.joins import joined
 from flowsieve.hunting.ports import BUSY_LOGIN, DNS_PORT, LOGIN
 from flowsieve.hunting.summary import TABLES, Flag, Summary, subdomain_hash
 from flowsieve.records.factors import NAME, as_names, distinct_values, map_distinct
@@ -40,8 +41,9 @@ _SERVICES = {
 }
 _REPUTATION = r"^(\d{1,3}\.){4}\d*[^.\d]|^([0-9a-f]\.){32}"
 """A look-up of an address's reputation, which carries nothing else: the address, then a zone."""
+_ENDS = {"id.orig_h": "host", "id.resp_h": "peer"}
 _LOGIN_PORTS = (*LOGIN, *BUSY_LOGIN)
-_ADDRESS = r"^(\d+\.\d+\.\d+\.\d+|[0-9a-f]*:[0-9a-f:]+)$"
+_ADDRESS = r"^(([0-9]+\.){3}[0-9]+|[0-9a-f]*:[0-9a-f:]+)$"
 
 
 def summarise(traffic: Traffic) -> Summary:
@@ -67,8 +69,7 @@ def _where(rows: pl.DataFrame, is_kept: pl.Series) -> pl.DataFrame:
 
 def _frame(records: pl.DataFrame, **columns: pl.Series | np.ndarray) -> pl.DataFrame:
     """The records with these columns too. Unlike `with_columns`, it copies none of theirs."""
-    ends = {"host": records["id.orig_h"], "peer": records["id.resp_h"]}
-    return pl.DataFrame(records.to_dict() | ends | columns)
+    return pl.DataFrame({_ENDS.get(each.name, each.name): each for each in records} | columns)
 
 
 def _times(records: pl.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -221,27 +222,27 @@ def _lookups(events: pl.DataFrame) -> dict[str, pl.DataFrame]:
         nonexistent=events["status"].eq_missing("NXDOMAIN"),
         bulky=events["type"].is_in(BULKY_TYPES),
     )
-    needed = {*TABLES["lookups"].schema, "name_place", "answers"}
-    rows = _where(pl.DataFrame([rows[name] for name in needed]), rows["is_kept"])
+    rows = _where(rows[[*TABLES["lookups"].schema, "name_place", "answers"]], rows["is_kept"])
     return {"lookups": rows, "answers": _answers(rows)}
 
 
 def _answers(lookups: pl.DataFrame) -> pl.DataFrame:
-    """A row for each address in each distinct answer."""
-    keys = lookups.select("hour", "name_place").hstack([distinct_values(lookups["answers"])[1]])
-    groups = Groups(keys, keys.columns)
-    distinct = pl.DataFrame(picked(lookups, ("hour", "name", "domain", "answers"), groups.heads))
-    return (
-        distinct.lazy()
-        .with_columns(requests=groups.sizes)
-        .drop_nulls("answers")
-        .with_columns(pl.col("name").cast(NAME), peer=pl.col("answers").str.split(","))
-        .drop("answers")
+    """A row for each address that a name resolved to in each hour and answer."""
+    answers, places = distinct_values(lookups["answers"])
+    addresses = (
+        pl.LazyFrame({"peer": answers})
+        .with_row_index("answer")
+        .with_columns(pl.col("peer").str.split(","))
         .explode("peer")
         .filter(pl.col("peer").str.contains(_ADDRESS))
-        .with_columns(pl.col("peer").cast(NAME))
+        .cast({"peer": NAME})
         .collect(engine="in-memory")
     )
+    rows = _frame(lookups, answer=places)
+    groups = Groups(rows, ("hour", "name_place", "answer"))
+    asked = pl.DataFrame(picked(rows, ("hour", "name", "domain", "answer"), groups.heads))
+    rows = joined(asked.with_columns(requests=groups.sizes), addresses, ["answer"])
+    return rows.with_columns(as_names(rows["name"]))
 
 
 def _signatures(events: pl.DataFrame) -> dict[str, pl.DataFrame]:

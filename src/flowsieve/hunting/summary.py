@@ -101,6 +101,7 @@ class Table:
         groups = Groups(rows, (*self.keys, "hour"))
         is_single = pl.Series((groups.sizes == 1).take(groups.of_row))
         shared = self.group(rows.filter(~is_single))
+
         return pl.DataFrame(
             [column.filter(is_single).append(shared[column.name]).rechunk() for column in rows]
         )

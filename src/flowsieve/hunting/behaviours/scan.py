@@ -4,6 +4,7 @@ import polars as pl
 
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.groups import Groups
 from flowsieve.hunting.links import INBOUND, INTERNAL
 from flowsieve.hunting.ports import EPHEMERAL_START, HOUSEKEEPING, LOGIN, WEB
 
@@ -42,13 +43,15 @@ def find(activity: Activity) -> pl.DataFrame:
     )
 
 
-def _among(where: pl.Expr, keys: tuple[str, ...], least: int, share: float) -> pl.Expr:
+def _among(
+    links: pl.DataFrame, where: pl.Expr, keys: tuple[str, ...], least: int, share: float
+) -> pl.Series:
     """The links in a group that has `least` of them, of which this `share` failed."""
-    failures, tries = (
-        (_IS_FAILED & where).sum().over("host", *keys),
-        where.sum().over("host", *keys),
-    )
-    return where & (tries >= least) & (failures >= share * tries)
+    rows = links.select("host", *keys, tries=where, failures=_IS_FAILED & where)
+    groups = Groups(rows, ("host", *keys))
+    totals = groups.totals(("tries", "failures"))
+    is_scan = (totals["tries"] >= least) & (totals["failures"] >= share * totals["tries"])
+    return rows["tries"] & is_scan[groups.of_row]
 
 
 def _scans(links: pl.DataFrame) -> pl.DataFrame:
@@ -70,18 +73,22 @@ def _scans(links: pl.DataFrame) -> pl.DataFrame:
     is_reply = (pl.col("proto") == "udp") & (port >= EPHEMERAL_START)
     sweep = ("port", "proto", "direction")
     is_scanned = (
-        _among(is_blind & ~is_everyday, sweep, MIN_TARGETS, MIN_FAILED_SHARE)
-        | _among(is_blind & is_everyday & is_ipv4, sweep, MIN_SCATTERED, MIN_EVERYDAY_SHARE)
-        | _among(~is_reply, ("peer",), MIN_TARGETS, MIN_FAILED_SHARE)
+        _among(links, is_blind & ~is_everyday, sweep, MIN_TARGETS, MIN_FAILED_SHARE)
+        | _among(links, is_blind & is_everyday & is_ipv4, sweep, MIN_SCATTERED, MIN_EVERYDAY_SHARE)
+        | _among(links, ~is_reply, ("peer",), MIN_TARGETS, MIN_FAILED_SHARE)
         | _among(
-            is_blind & is_outward & (port >= 1024), ("proto",), MIN_SCATTERED, MIN_SCATTERED_SHARE
+            links,
+            is_blind & is_outward & (port >= 1024),
+            ("proto",),
+            MIN_SCATTERED,
+            MIN_SCATTERED_SHARE,
         )
     )
     # A bot's own server is among the addresses that it tries, but it goes back there.
     usual = pl.col("connections").median().over("host")
     is_once = pl.col("connections") <= (REVISITS * usual).clip(3 * REVISITS)
     found = (
-        links.filter(is_scanned & pl.col("is_probe"))
+        links.filter(is_scanned & links["is_probe"])
         .filter(is_once)
         .group_by("host")
         .agg(
