@@ -51,3 +51,14 @@ def test_the_level_keeps_the_order_even_of_few_or_tied_scores(normal):
 def test_the_oddest_of_a_few_normal_rows_is_no_rarer_than_their_number_shows():
     scores = np.r_[np.random.default_rng(0).exponential(size=198), 300]
     assert TailProbability.fit(scores)(scores).max() == pytest.approx(np.log10(200))
+
+
+@pytest.mark.parametrize(("size", "width"), [(1, 3), (33, 3), (40_000, 3), (500, 90)])
+def test_skipping_far_centres_changes_no_distance_by_a_bit(size, width):
+    random, categorical = np.random.default_rng(size), np.resize(CATEGORICAL, width)
+    kinds = np.where(categorical, random.integers(30, size=(50, width)), random.random((50, width)))
+    rows = kinds[random.integers(50, size=size + 2_000)]
+    rows += ~categorical * random.standard_cauchy(rows.shape) / 100
+    profile = fit_profile(rows[size:], categorical).ignoring_shortfall(np.arange(width) == 0)
+    to_every_centre = profile.measure(rows[:size], lambda distances, _: distances)
+    assert np.array_equal(profile.distance(rows[:size]), to_every_centre.min(axis=1))

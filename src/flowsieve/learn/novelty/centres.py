@@ -21,7 +21,14 @@ SHORTFALL_WEIGHT = 1e-4
 """As good as 0, which would leave nothing for `rises` to multiply."""
 LANES = 64
 _BYTES = 4 * LANES
-BLOCK_DISTANCES, BLOCK_ROWS = 2**18, 8192
+BLOCK_DISTANCES = 2**18
+BOX_ROWS = 32
+"""Similar rows that are bounded together. More would make the bounds looser."""
+_BOX_BYTES = 4 * BOX_ROWS
+PLACE_BITS = 15
+"""Rows are sorted into boxes 2**this at a time, which stay in the processor's cache."""
+CELL_BITS, CODE_BITS = 2, 4
+"""Of a sort key, for each number's range from 0 to 1 and for each category's commonest codes."""
 
 
 @dataclass(frozen=True)
@@ -49,13 +56,16 @@ class Centres:
         return np.concatenate(map_blocks(block, len(rows), size) or [block(0, 0)])
 
     def distance(self, matrix: np.ndarray) -> np.ndarray:
-        """From each row to its nearest centre."""
+        """From each row to its nearest centre. It is quickest where many rows are alike."""
         rows, least = self._rows(matrix), np.empty(len(matrix), np.float32)
 
         def block(start: int, stop: int) -> None:
-            _fill_least(rows[start:stop], *self._arrays, least[start:stop])
+            keys = np.arange(stop - start)
+            _add_cells(rows[start:stop], *self._grid, keys)
+            keys.sort()
+            _fill_least(rows[start:stop], keys % 2**PLACE_BITS, *self._arrays, least[start:stop])
 
-        map_blocks(block, len(rows), BLOCK_ROWS)
+        map_blocks(block, len(rows), 2**PLACE_BITS)
         return least
 
     def nearest(self, matrix: np.ndarray) -> np.ndarray:
@@ -83,21 +93,42 @@ class Centres:
         tiles = pairs.reshape(-1, LANES, features, 2).transpose(0, 2, 3, 1).copy()
         return tiles, np.array(self.categorical, bool), np.array(self.rises, np.float32)
 
+    @cached_property
+    def _grid(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each feature: cells per unit, the last cell, and its weight in a sort key.
+
+        Categories weigh most. The features that a key has no room for weigh nothing.
+        """
+        categorical = self._arrays[1]
+        bits, order = (
+            np.where(categorical, CODE_BITS, CELL_BITS),
+            np.argsort(~categorical, kind="stable"),
+        )
+        shifts = np.empty_like(bits)
+        shifts[order] = 63 - bits[order].cumsum()
+        cells, last = np.float32([np.where(categorical, 1, 2**bits), 2**bits - 1])
+        return cells, last, np.where(shifts < PLACE_BITS, 0, 1 << shifts.clip(0))
+
+
+@kernel(allocates=False)
+def _add_cells(
+    rows: np.ndarray, cells: np.ndarray, last: np.ndarray, weights: np.ndarray, keys: np.ndarray
+) -> None:
+    for row in range(len(rows)):
+        key = 0
+        for feature in range(rows.shape[1]):
+            cell = min(max(rows[row, feature] * cells[feature], np.float32(0)), last[feature])
+            key += np.int32(cell) * weights[feature]
+        keys[row] += key >> PLACE_BITS << PLACE_BITS
+
 
 @kernel(allocates=False, forceinline=True)
-def _to_tile(
-    row: np.ndarray, tiles: np.ndarray, tile: int, categorical: np.ndarray, rises: np.ndarray
-) -> Any:
-    total = repeat(0, tiles, _BYTES)
-    for feature in range(len(row)):
-        at = (tile * len(row) + feature) * 2 * LANES
-        gap, weight = load(tiles, at, _BYTES) - row[feature], load(tiles, at + LANES, _BYTES)
-        if categorical[feature]:
-            total = fma(weight * weight, minimum(gap * gap, 1), total)
-        else:
-            z = weight * maximum(gap, gap * -rises[feature])
-            total = fma(z, minimum(z, BEND), total)
-    return total
+def _add_term(total: Any, gap: Any, weight: Any, is_category: bool, rise: float) -> Any:
+    """`gap` is the centre less the row."""
+    if is_category:
+        return fma(minimum(gap * gap, 1), weight * weight, total)
+    z = maximum(gap, gap * -rise) * weight
+    return fma(z, minimum(z, BEND), total)
 
 
 @kernel(allocates=False)
@@ -106,16 +137,74 @@ def _fill(
 ) -> None:
     for tile in range(len(tiles)):
         for row in range(len(rows)):
-            distances = _to_tile(rows[row], tiles, tile, categorical, rises)
-            store(out, row * out.shape[1] + tile * LANES, distances)
+            total = repeat(0, tiles, _BYTES)
+            for feature in range(rows.shape[1]):
+                at = (tile * rows.shape[1] + feature) * 2 * LANES
+                gap = load(tiles, at, _BYTES) - rows[row, feature]
+                weight = load(tiles, at + LANES, _BYTES)
+                total = _add_term(total, gap, weight, categorical[feature], rises[feature])
+            store(out, row * out.shape[1] + tile * LANES, total)
 
 
-@kernel(allocates=False)
-def _fill_least(
-    rows: np.ndarray, tiles: np.ndarray, categorical: np.ndarray, rises: np.ndarray, out: np.ndarray
+@kernel(allocates=False, forceinline=True)
+def _fill_bounds(
+    box: np.ndarray, tiles: np.ndarray, categorical: np.ndarray, rises: np.ndarray, out: np.ndarray
 ) -> None:
-    for row in range(len(rows)):
-        least = _to_tile(rows[row], tiles, 0, categorical, rises)
-        for tile in range(1, len(tiles)):
-            least = minimum(_to_tile(rows[row], tiles, tile, categorical, rises), least)
-        out[row] = -largest(least * -1)
+    """Each centre's distance to the nearest point within the range of the rows in `box`."""
+    out[:] = 0
+    for feature in range(len(box)):
+        values = load(box, feature * BOX_ROWS, _BOX_BYTES)
+        low, high = -largest(values * -1), largest(values)
+        for tile in range(len(tiles)):
+            at = (tile * len(box) + feature) * 2 * LANES
+            point, weight = load(tiles, at, _BYTES), load(tiles, at + LANES, _BYTES)
+            gap, total = point - minimum(maximum(point, low), high), load(out, tile * LANES, _BYTES)
+            total = _add_term(total, gap, weight, categorical[feature], rises[feature])
+            store(out, tile * LANES, total)
+
+
+@kernel(allocates=False, forceinline=True)
+def _to_centre(
+    box: np.ndarray, centre: int, tiles: np.ndarray, categorical: np.ndarray, rises: np.ndarray
+) -> Any:
+    total, (tile, lane) = repeat(0, box, _BOX_BYTES), divmod(centre, LANES)
+    for feature in range(len(box)):
+        point = repeat(tiles[tile, feature, 0, lane], box, _BOX_BYTES)
+        gap, weight = (
+            point - load(box, feature * BOX_ROWS, _BOX_BYTES),
+            tiles[tile, feature, 1, lane],
+        )
+        total = _add_term(total, gap, weight, categorical[feature], rises[feature])
+    return total
+
+
+@kernel
+def _fill_least(
+    rows: np.ndarray,
+    order: np.ndarray,
+    tiles: np.ndarray,
+    categorical: np.ndarray,
+    rises: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Takes rows in `order`, a box at a time, and skips the centres too far from the whole box.
+
+    A bound is summed as a distance is, so rounding cannot make it skip the nearest centre.
+    """
+    box, found = np.empty((rows.shape[1], BOX_ROWS), np.float32), np.empty(BOX_ROWS, np.float32)
+    bounds = np.empty(len(tiles) * LANES, np.float32)
+    for start in range(0, len(rows), BOX_ROWS):
+        for lane in range(BOX_ROWS):
+            row = order[min(start + lane, len(rows) - 1)]
+            for feature in range(len(box)):
+                box[feature, lane] = rows[row, feature]
+        _fill_bounds(box, tiles, categorical, rises, bounds)
+        least = _to_centre(box, bounds.argmin(), tiles, categorical, rises)
+        farthest = largest(least)
+        for centre in range(len(bounds)):
+            if bounds[centre] < farthest:
+                least = minimum(_to_centre(box, centre, tiles, categorical, rises), least)
+                farthest = largest(least)
+        store(found, 0, least)
+        for lane in range(min(BOX_ROWS, len(rows) - start)):
+            out[order[start + lane]] = found[lane]
