@@ -7,7 +7,7 @@ import pytest
 import flowsieve as fs
 from flowsieve.detector.attribution import NONE, attribute
 from flowsieve.detector.baseline import Baseline
-from flowsieve.detector.reasons import explain
+from flowsieve.detector.reasons import Explainer
 from flowsieve.detector.scoring import Scorer
 from flowsieve.features.encoding import Encoding, Feature
 from flowsieve.methods.contract import Decision, Model
@@ -57,7 +57,9 @@ def test_a_logged_value_that_looks_like_a_placeholder_stays_as_it_is():
     encoding = Encoding(features)
     baseline = Baseline.fit(pl.DataFrame({"service": ["dns"], "count": [0]}), encoding)
     table = pl.DataFrame({"service": ["{host}"], "count": [9], "host": ["10.0.0.1"]})
-    reasons = explain(np.array([[0, 1]]), encoding.matrix(table), table, encoding, baseline)
+    reasons = Explainer(encoding, baseline).explain(
+        np.array([[0, 1]]), encoding.matrix(table), table
+    )
     for worded in (word_reasons(reasons)[0], list(map(word, reasons.per_row()[0]))):
         assert worded[0].startswith("service {host} ")
         assert worded[1].startswith("9 tries of 10.0.0.1 ")

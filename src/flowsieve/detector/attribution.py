@@ -3,6 +3,7 @@
 import numpy as np
 
 from flowsieve.detector.baseline import Baseline
+from flowsieve.learn.duplicates import merge_duplicates
 from flowsieve.methods.contract import Model
 
 REASONS = 3
@@ -22,8 +23,6 @@ def attribute(model: Model, matrix: np.ndarray, baseline: Baseline) -> np.ndarra
     Unless the model has an attribution of its own, each distinct row is scored once per feature
     and about ten times more.
     """
-    from flowsieve.learn.duplicates import merge_duplicates
-
     first, inverse, _ = merge_duplicates(matrix)
     blocks = np.array_split(matrix[first], 1 + len(first) * matrix.shape[1] // TRIALS_PER_BLOCK)
     return np.concatenate([_attribute_block(model, rows, baseline) for rows in blocks])[inverse]

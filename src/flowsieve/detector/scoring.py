@@ -11,8 +11,9 @@ from flowsieve.detector.attribution import attribute
 from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.drift import Drift
 from flowsieve.detector.preparation import SKIPPED_NAMED, reading_diagnostics
-from flowsieve.detector.reasons import Reasons, explain
+from flowsieve.detector.reasons import Explainer, Reasons
 from flowsieve.features.windows.stream import WindowStream
+from flowsieve.learn.duplicates import merge_duplicates
 from flowsieve.methods.contract import UNKNOWN, score_in_blocks
 from flowsieve.records import connections
 from flowsieve.records.diagnostics import Diagnostic
@@ -27,6 +28,7 @@ class Verdicts:
     """A detector's view of one batch. The arrays have an entry for each row of `records`."""
 
     detector: FittedDetector
+    explainer: Explainer
     records: Records
     """With their window features."""
     matrix: np.ndarray
@@ -56,10 +58,9 @@ class Verdicts:
 
     def reasons(self, rows: np.ndarray) -> Reasons:
         """Up to three for each of these positions. It costs many times what scoring them did."""
-        detector, matrix = self.detector, self.matrix[rows]
-        features = attribute(detector.model, matrix, detector.baseline)
-        table = self.records.table[rows]
-        return explain(features, matrix, table, detector.encoding, detector.baseline)
+        matrix = self.matrix[rows]
+        features = attribute(self.detector.model, matrix, self.detector.baseline)
+        return self.explainer.explain(features, matrix, self.records.table[rows])
 
 
 class Scorer:
@@ -69,6 +70,7 @@ class Scorer:
         self.detector = detector
         self.windows = WindowStream(detector.encoding.inputs, detector.family)
         self.drift = Drift(detector.histograms, detector.features)
+        self._explainer = Explainer(detector.encoding, detector.baseline)
         self.rows = self.skipped = self.unscored = 0
         self._counts: Counter[str] = Counter()
         self._first_skipped = SKIPPED.to_frame()
@@ -79,22 +81,36 @@ class Scorer:
         detector, records = self.detector, self.windows(batch)
         records = choose(records) if choose else records
         self._tally(records)
-        no_rule = np.full(len(records), -1)
-        if not len(records):
-            matrix = np.zeros((0, len(detector.features)), np.float32)
-            return Verdicts(detector, records, matrix, np.zeros(0), np.zeros(0, int), no_rule)
+        if len(records):
+            scored = self._score(records)
+        else:
+            scored = (
+                np.zeros((0, len(detector.features)), np.float32),
+                np.zeros(0),
+                np.zeros(0, int),
+            )
+        return Verdicts(detector, self._explainer, records, *scored, np.full(len(records), -1))
+
+    def _score(self, records: Records) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The matrix, the scores and the classes."""
         self._check_columns(records)
-        matrix = detector.encoding.matrix(records.table)
-        decision = score_in_blocks(detector.model, matrix)
+        encoding = self.detector.encoding
+        matrix = encoding.matrix(records.table)
+        # Scans and floods repeat a few rows, and finding them costs a fraction of scoring them.
+        first, inverse, _ = merge_duplicates(matrix)
+        distinct = matrix if len(first) == len(matrix) else matrix.take(first, axis=0)
+        decision = score_in_blocks(self.detector.model, distinct)
+        score = decision.score[inverse]
         # A missing value stands for the median, unless the record has no value at all.
-        features = {*detector.encoding.inputs, *(each.name for each in records.schema.features)}
-        blank = records.table.select(pl.all_horizontal(pl.col(name).is_null() for name in features))
-        unscored = blank.to_series().to_numpy() | ~np.isfinite(decision.score)
+        features = {*encoding.inputs, *(each.name for each in records.schema.features)}
+        if all(records.table[name].has_nulls() for name in features):
+            blank = pl.all_horizontal(pl.col(name).is_null() for name in features)
+            score[records.table.select(blank).to_series().to_numpy()] = np.nan
+        score[unscored := ~np.isfinite(score)] = np.nan
         self.unscored += int(unscored.sum())
         self._count_gaps(records)
         self.drift.add(matrix)
-        score = np.where(unscored, np.nan, decision.score)
-        return Verdicts(detector, records, matrix, score, decision.attack_class, no_rule)
+        return matrix, score, decision.attack_class[inverse]
 
     def diagnostics(self) -> list[Diagnostic]:
         """Everything worth saying about the run so far."""

@@ -13,6 +13,7 @@ import polars as pl
 
 from flowsieve.features.ngrams import NGrams
 from flowsieve.records.errors import InputError
+from flowsieve.records.factors import distinct_values
 from flowsieve.records.schema import Column, Role
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.threads import map_blocks
@@ -44,9 +45,10 @@ class Feature:
 
     def code(self, values: pl.Series) -> np.ndarray:
         if self.levels is not None:
-            codes = _as_symbols(pl.first(), values.dtype).cast(pl.Enum(self.levels), strict=False)
-            codes = codes.to_physical().cast(pl.Float32).fill_null(len(self.levels))
-            return values.to_frame().select(codes).to_series().to_numpy()
+            distinct, places = distinct_values(values)
+            codes = as_symbols(distinct).cast(pl.Enum(self.levels), strict=False).to_physical()
+            known = np.nan_to_num(codes.to_numpy().astype(np.float32), nan=len(self.levels))
+            return known.take(places.to_numpy())
         if not (values.dtype.is_numeric() or values.dtype in (pl.Boolean, pl.Null)):
             raise InputError(f"{self.name} held numbers in training, but here it does not.")
         raw = values.cast(pl.Float64).to_numpy().view()
@@ -193,14 +195,13 @@ def _fill_one_hot(matrix: np.ndarray, level_counts: np.ndarray, wide: np.ndarray
 
 
 def as_symbols(values: pl.Series) -> pl.Series:
-    """A category's values as the text that `Feature.levels` holds."""
-    return values.to_frame().select(_as_symbols(pl.first(), values.dtype)).to_series()
+    """A category's values as the text that `Feature.levels` holds.
 
-
-def _as_symbols(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    """A missing category is a value of its own, and 80.0 is the same category as "80"."""
+    A missing category is a value of its own, and 80.0 is the same category as "80".
+    """
     text = values.cast(pl.String)
-    return (text.str.strip_suffix(".0") if dtype.is_float() else text).fill_null("-")
+    text = text.str.strip_suffix(".0") if values.dtype.is_float() else text
+    return text.fill_null("-") if text.has_nulls() else text
 
 
 def _fit_category(values: pl.Series, column: Column) -> Feature:

@@ -1,9 +1,11 @@
 """Verdicts and their reasons in words, many records at a time."""
 
+from functools import lru_cache
+
 import numpy as np
 import polars as pl
 
-from flowsieve.detector.reasons import Reasons
+from flowsieve.detector.reasons import Case, Explainer, Reasons
 from flowsieve.detector.scoring import Verdicts
 from flowsieve.records import connections
 from flowsieve.records.records import Records
@@ -11,18 +13,32 @@ from flowsieve.records.schema import Role
 from flowsieve.views.messages import word
 
 VERDICT_COLUMNS = ("file", "row", "verdict", "score", "category", "reasons")
+PHRASES_KEPT = 1 << 16
+"""From one batch to the next, since counts and sizes recur: about 30 MB."""
+
+
+@lru_cache(PHRASES_KEPT)
+def _phrase(explainer: Explainer, case: Case) -> str:
+    return word(explainer.reason(case))
 
 
 def word_reasons(reasons: Reasons) -> pl.Series:
     """A list of phrases per record. Each distinct reason is worded once."""
-    stock = pl.Series([*map(word, reasons.distinct), None], dtype=pl.String)
+    explainer = reasons.explainer
+    phrases = [_phrase(explainer, case) for case in reasons.distinct]
+    stock = pl.Series([*phrases, None], dtype=pl.String)
+    features = np.array([*(case[0] for case in reasons.distinct), -1])
     slots = [pl.lit(stock.gather(slot)) for slot in reasons.index.T]
     for values in reasons.context:
         mark = f"{{{values.name}}}"
         # Other phrases may quote a log's text, which must stay as it is.
-        needs = np.array([*(mark in each.values["meaning"] for each in reasons.distinct), False])
+        needs = np.array([*(mark in each.meaning for each in explainer.encoding.features), False])
         for at, slot in enumerate(reasons.index.T):
-            filler = pl.when(pl.lit(pl.Series(needs[slot]))).then(values).otherwise(pl.lit(mark))
+            filler = (
+                pl.when(pl.lit(pl.Series(needs[features[slot]])))
+                .then(values)
+                .otherwise(pl.lit(mark))
+            )
             slots[at] = slots[at].str.replace(mark, filler, literal=True)
     return pl.select(reasons=pl.concat_list(slots).list.drop_nulls()).to_series()
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from flowsieve.features.windows.keys import hash_mix
+from flowsieve.records.factors import distinct_values
 from flowsieve.runtime.jit import kernel
 
 # A field of several columns is equal only where all of them are.
@@ -34,7 +35,12 @@ def field_values(field: str, table: pl.DataFrame) -> np.ndarray:
 def as_numbers(column: pl.Series) -> np.ndarray:
     if column.dtype.is_integer() or column.dtype == pl.Boolean:
         return column.fill_null(strategy="zero").to_numpy().astype(np.uint64)
-    # Polars' own hash changes between releases, and these numbers are saved.
+    distinct, places = distinct_values(column)
+    return _text_hashes(distinct).take(places.to_numpy())
+
+
+def _text_hashes(column: pl.Series) -> np.ndarray:
+    """Polars' own hash changes between releases, and these numbers are saved."""
     text = column.cast(pl.String).fill_null("")
     joined = text.str.join("").cast(pl.Binary).item()
     words = np.frombuffer(joined + bytes(16 - len(joined) % 8), "<u8")
