@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from flowsieve.readers.capture.layouts import SECOND
+from flowsieve.readers.sensors.flow_fields import ACK, FIN, RST, SYN
 from flowsieve.records.connections import STATES
 from flowsieve.runtime.jit import subroutine
 
-FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 # A side's state. A partial side was first seen in mid-stream.
 SILENT, SYN_SENT, SYN_ACK_SENT, PARTIAL, ESTABLISHED, CLOSED, RESET = range(7)
 # What a flow's deadline is for.

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from flowsieve.readers.live.bookmarks import Bookmark
-from flowsieve.readers.live.rotation import missed_files, open_rotated
+from flowsieve.readers.live.log_files import open_rotated
+from flowsieve.readers.live.rotation import missed_files
 
 
 class Archiving:

@@ -20,7 +20,7 @@ POLL_SECONDS = 0.1
 """Between looks at a followed log: too short for a person to notice."""
 POLL_SHARE = 0.05
 """Of the time, at most, goes to polls that find nothing, since a large folder is slow to list."""
-LAST_WORDS_SECONDS = 1.0
+DRAIN_SECONDS = 1.0
 """How long a pipe is still read after a stop: Ctrl-C ends its writer too, which then flushes."""
 
 
@@ -104,7 +104,7 @@ def _piped(name: str, options: ReadOptions, stop: threading.Event) -> Iterator[R
     deadline = math.inf
     while time.monotonic() < deadline:
         if stop.is_set():
-            deadline = min(deadline, time.monotonic() + LAST_WORDS_SECONDS)
+            deadline = min(deadline, time.monotonic() + DRAIN_SECONDS)
         try:
             if (item := arrived.get(timeout=POLL_SECONDS)) is None:
                 return

@@ -2,13 +2,13 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Container, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
-from typing import Generic, NamedTuple
+from typing import Generic
 
 from flowsieve.readers.choosing import CERTAIN, choose
 from flowsieve.readers.contract import Format, ReadOptions
@@ -17,25 +17,16 @@ from flowsieve.readers.glances import Glance, Kind
 from flowsieve.readers.live.archiving import Archiving, may_rotate
 from flowsieve.readers.live.batches import Batch
 from flowsieve.readers.live.bookmarks import Bookmark, fingerprint, place_of
-from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log, read_at
-from flowsieve.readers.live.parsing import (
-    LineCutter,
-    Parsing,
-    Progress,
-    blocks_of,
+from flowsieve.readers.live.log_files import (
     has_header,
-    read_forward,
+    is_plain_file,
+    is_same_file,
+    opened,
+    read_head,
 )
+from flowsieve.readers.live.parsing import Parsing, Progress
 from flowsieve.readers.registry import FORMATS, recognise
-from flowsieve.readers.sources import (
-    BLOCK_BYTES,
-    HEAD_BYTES,
-    Entry,
-    Stamp,
-    entry_at,
-    list_entries,
-    shown,
-)
+from flowsieve.readers.sources import Entry, Stamp, entry_at, list_entries, shown
 from flowsieve.records.errors import InputError
 
 REMEMBERED_GONE = 1_000
@@ -106,7 +97,8 @@ class LogFolder(Generic[Batch]):
         if seeks:
             self._archiving.seek(self._gone(stamps, files, changed))
             self._add_archived(files, index, stamps)
-        self._note_gaps(followed, files, stamps)
+        self._note_gaps(followed, files)
+        self._forget_absent(stamps)
         return {
             copies[0].name: chain.from_iterable(map(partial(self._read, mark), copies))
             for mark, copies in files.items()
@@ -134,7 +126,7 @@ class LogFolder(Generic[Batch]):
         for entry in without_copies(entries):
             if (name := place_of(entry.name)) in changed:
                 # A log that was truncated under its writer has no header to be chosen by.
-                head = _head(entry) if name in followed and is_plain_file(Path(name)) else b""
+                head = read_head(entry) if name in followed and is_plain_file(Path(name)) else b""
                 if head and not has_header(head):
                     carried_on.append(Glance(entry))
                 else:
@@ -154,11 +146,11 @@ class LogFolder(Generic[Batch]):
     def _bookmark_of(
         self, entry: Entry, index: Index, moved: list[Bookmark], before: Bookmark | None
     ) -> Bookmark:
-        """`before` is that of the file which last had this name."""
-        head = _head(entry)
+        """The bookmark of this content, made if it is new. `before` last had this name."""
+        head = read_head(entry)
         grown = (mark for mark in reversed(moved) if mark.format and mark.starts(head))
-        candidates = chain(index.get(fingerprint(head), ()), grown)
-        if not (mark := next((mark for mark in candidates if _is_of(entry, head, mark)), None)):
+        alike = chain(index.get(fingerprint(head), ()), grown)
+        if not (mark := next(filter(partial(is_same_file, entry, head), alike), None)):
             mark = Bookmark(place_of(entry.name))
             if before and before.parser and not has_header(head):
                 mark.format, mark.parser = before.format, before.parser | {"rows": 0, "lines": 0}
@@ -193,18 +185,17 @@ class LogFolder(Generic[Batch]):
             yield batch
 
     def _read_lines(self, entry: Entry, mark: Bookmark) -> Iterator[Batch]:
-        with _opened(entry) as (head, read, blocks, may_grow):
+        with opened(entry) as (head, read, blocks, may_grow):
             if not (mark.is_prefix_of(head) and mark.is_reached(read)):
                 return  # It was rotated a moment ago, and the next poll will find it.
-            parsing, cutter = Parsing(mark, entry.name, head, self._progress.reader), LineCutter()
-            yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks))
-            if may_grow and cutter.rest:
+            parsing = Parsing(mark, entry.name, head, self._progress.reader)
+            if (rest := (yield from parsing.read(blocks))) and may_grow:
                 self._unfinished.add(entry.name)
             is_recent = entry.stamp[1] / 1e9 > time.time() - ENDED_SECONDS
             if may_grow and is_recent and self._progress.follows:
                 self._growing[mark] = parsing, entry.stamp
             else:
-                yield from parsing.finish(b"" if may_grow else cutter.rest)
+                yield from parsing.finish(b"" if may_grow else rest)
 
     def _report(self, entry: Entry, error: InputError, rows: int) -> None:
         """One damaged file must not hold up the rest. It is tried again once it changes."""
@@ -218,7 +209,7 @@ class LogFolder(Generic[Batch]):
     def _gone(
         self, present: Container[str], found: Container[Bookmark], changed: Container[str] = ()
     ) -> list[Bookmark]:
-        """Of the logs that were being written here, and are not under any name now."""
+        """The bookmarks of logs that were being written here, and are now under no name."""
         folder = place_of(self.name) + "/"
         return [
             mark
@@ -235,7 +226,7 @@ class LogFolder(Generic[Batch]):
             if (name := place_of(entry.name)) not in stamps:
                 stamps[name] = entry.stamp
                 with suppress(InputError):  # It may be half compressed.
-                    if self._seen.get(name) != entry.stamp and _head(entry).strip():
+                    if self._seen.get(name) != entry.stamp and read_head(entry).strip():
                         mark = self._bookmark_of(entry, index, sought, None)
                         files.setdefault(mark, []).append(entry)
 
@@ -245,12 +236,7 @@ class LogFolder(Generic[Batch]):
             file, folder = shown(mark.name), shown(self.name)
             self._progress.warn("replaced", file=file, rows=mark.rows, folder=folder)
 
-    def _note_gaps(
-        self,
-        followed: dict[str, Bookmark],
-        found: dict[Bookmark, list[Entry]],
-        present: dict[str, Stamp],
-    ) -> None:
+    def _note_gaps(self, followed: dict[str, Bookmark], found: Collection[Bookmark]) -> None:
         """A file that is met under another name takes its bookmark along; any other is lost."""
         for name in {mark.name for mark in found} & followed.keys():
             mark = followed[name]
@@ -259,6 +245,9 @@ class LogFolder(Generic[Batch]):
                 self._note_lost(mark)
         for mark in self._archiving.take_lost():
             self._note_lost(mark)
+
+    def _forget_absent(self, present: Collection[str]) -> None:
+        """Bounds the memory of a long run. A caller with `passed` drops bookmarks itself."""
         if self._progress.passed is not None:
             names = {mark.name for mark in self._marks}.union(present)
             self._seen = {name: self._seen[name] for name in names & self._seen.keys()}
@@ -272,40 +261,3 @@ class LogFolder(Generic[Batch]):
 def digest(name: str, stamp: Stamp, options: ReadOptions) -> str:
     text = ascii((name, stamp, options.input_format))
     return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()
-
-
-class _Opened(NamedTuple):
-    head: bytes
-    read_at: Callable[[int, int], bytes]
-    """To be called once. `blocks` go on from the end of what it read."""
-    blocks: Iterator[bytes]
-    may_grow: bool
-
-
-@contextmanager
-def _opened(entry: Entry, block_bytes: int = BLOCK_BYTES) -> Iterator[_Opened]:
-    if is_plain_file(path := Path(entry.name)) and (file := open_log(path)):
-        with file:
-            blocks = iter(partial(file.read, block_bytes), b"")
-            yield _Opened(head_of(file)[1], partial(read_at, file), blocks, True)
-    else:
-        source = entry.open(block_bytes)
-        head = source.head.lstrip(b"\0")
-        yield _Opened(head, partial(read_forward, source), blocks_of(source), False)
-
-
-def _head(entry: Entry) -> bytes:
-    with _opened(entry, HEAD_BYTES) as file:
-        return file.head
-
-
-def _is_of(entry: Entry, head: bytes, mark: Bookmark) -> bool:
-    """Whether a file that starts like the bookmark's really is that file."""
-    if mark.tail:
-        with _opened(entry) as file:
-            return mark.is_reached(file.read_at)
-    # Nothing is read of it yet, or it has no lines. Then all of the two heads must agree.
-    with suppress(InputError):
-        if (other := entry_at(mark.name)) and mark.is_prefix_of(others := _head(other)):
-            return head.startswith(others) or others.startswith(head)
-    return True

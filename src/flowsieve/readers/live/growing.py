@@ -8,20 +8,21 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO, Generic
 
-from flowsieve.readers.contract import Source
 from flowsieve.readers.live.batches import Batch
 from flowsieve.readers.live.bookmarks import START_BYTES, Bookmark, place_of
-from flowsieve.readers.live.log_files import head_of, is_marked, is_replaced, open_log, read_at
-from flowsieve.readers.live.parsing import (
-    LineCutter,
-    Parsing,
-    Progress,
-    blocks_of,
+from flowsieve.readers.live.log_files import (
+    OpenLog,
     has_column_names,
     has_header,
-    read_forward,
+    head_of,
+    is_marked,
+    is_replaced,
+    open_plain,
+    open_rotated,
+    read_at,
 )
-from flowsieve.readers.live.rotation import missed_files, open_rotated, rotated_files
+from flowsieve.readers.live.parsing import Parsing, Progress
+from flowsieve.readers.live.rotation import missed_files, rotated_files
 from flowsieve.readers.registry import UnknownFormat, recognise
 from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, shown
 from flowsieve.records.errors import InputError
@@ -54,9 +55,9 @@ class GrowingLog(Generic[Batch]):
         return [self.name] if self._rest else []
 
     def unread(self) -> dict[str, Iterator[Batch]]:
-        return {self.name: self.poll()}
+        return {self.name: self._poll()}
 
-    def poll(self) -> Iterator[Batch]:
+    def _poll(self) -> Iterator[Batch]:
         """Whatever has been written since the last call."""
         while True:
             if self._file is None:
@@ -107,9 +108,7 @@ class GrowingLog(Generic[Batch]):
                 mark.modified, position = status.st_mtime_ns, position + len(block)
                 yield block
 
-        cutter = LineCutter()
-        yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks(mark.offset)))
-        self._rest = cutter.rest
+        self._rest = yield from parsing.read(blocks(mark.offset))
 
     def _catch_up(self) -> Iterator[Batch]:
         """Finish the files that were rotated away, then open the one that has the log's name."""
@@ -119,7 +118,7 @@ class GrowingLog(Generic[Batch]):
             yield from self._find_again(self._parsing)
         if self._file:
             return
-        file = open_log(self._path)
+        file = open_plain(self._path)
         for path in missed_files(self._path, self._last) if self._last else ():
             yield from self._read_missed(path, file)
         if not file:
@@ -133,7 +132,7 @@ class GrowingLog(Generic[Batch]):
 
     def _look_around(self) -> None:
         """On a first reading: the log may be known by another name, and its past is not wanted."""
-        if not (file := open_log(self._path)):
+        if not (file := open_plain(self._path)):
             return
         with file:
             mark = next((mark for mark in reversed(self._marks) if is_marked(file, mark)), None)
@@ -157,7 +156,7 @@ class GrowingLog(Generic[Batch]):
         mark = parsing.mark
         rotated = rotated_files(self._path, mark.modified)
         for path in (self._path, *rotated):
-            if file := open_log(path):
+            if file := open_plain(path):
                 is_the_same = path == self._path or os.fstat(file.fileno()).st_ino == mark.inode
                 if is_the_same and is_marked(file, mark):
                     self._file = file
@@ -184,16 +183,16 @@ class GrowingLog(Generic[Batch]):
             if parsing := (yield from self._begin(source.head, status)):
                 yield from self._read_to_end(source, parsing)
 
-    def _read_to_end(self, source: Source, parsing: Parsing[Batch]) -> Iterator[Batch]:
-        cutter, mark = LineCutter(), parsing.mark
+    def _read_to_end(self, source: OpenLog, parsing: Parsing[Batch]) -> Iterator[Batch]:
+        mark, rest = parsing.mark, b""
         try:
-            if mark.is_reached(partial(read_forward, source)):
-                yield from (parsing.parse(*chunk) for chunk in cutter.cut(blocks_of(source)))
+            if mark.is_reached(source.read_at):
+                rest = yield from parsing.read(source.blocks)
         except InputError as error:
             self._progress.warn("damaged_file", problem=str(error), rows=mark.rows)
-        mark.finished, mark.half_line = True, cutter.rest.decode("latin-1")
+        mark.finished, mark.half_line = True, rest.decode("latin-1")
 
-    def _is_known(self, source: Source) -> bool:
+    def _is_known(self, source: OpenLog) -> bool:
         own = place_of(self.name)
         read = (mark for mark in self._marks if mark.format or mark.name != own)
         return any(mark.starts(source.head) for mark in read)

@@ -11,7 +11,7 @@ from flowsieve.readers.live.batches import Batch, Reader
 from flowsieve.readers.live.bookmarks import Bookmark, place_of
 from flowsieve.readers.live.folder import LogFolder, digest
 from flowsieve.readers.live.growing import GrowingLog
-from flowsieve.readers.live.log_files import head_of, is_plain_file, open_log
+from flowsieve.readers.live.log_files import head_of, is_plain_file, open_plain
 from flowsieve.readers.live.parsing import Progress
 from flowsieve.readers.registry import recognise
 from flowsieve.readers.sources import shown
@@ -107,7 +107,7 @@ class LiveLogs(Generic[Batch]):
 
 def _grows_by_lines(path: Path, options: ReadOptions) -> bool:
     """Also true of a log that is empty or missing for the moment."""
-    if not is_plain_file(path) or not (file := open_log(path)):
+    if not is_plain_file(path) or not (file := open_plain(path)):
         return not path.exists()
     with file, suppress(InputError):
         return bool(recognise(head_of(file)[1], path.name, options).parser)

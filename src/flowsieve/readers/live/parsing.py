@@ -4,24 +4,19 @@ A bookmark moves just before its batch is handed over, so positions that are sav
 batches agree with what the caller has been given.
 """
 
-import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Generic
 
-from flowsieve.readers.contract import Source
 from flowsieve.readers.lines import TOO_LONG
 from flowsieve.readers.live.batches import Batch, Reader
 from flowsieve.readers.live.bookmarks import TAIL_BYTES, Bookmark
 from flowsieve.readers.registry import FORMATS
-from flowsieve.readers.sources import BLOCK_BYTES, shown
+from flowsieve.readers.sources import shown
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_LINE_BYTES
-
-_NAMES_LINE = re.compile(rb"([^\n,;|\t{}]*[A-Za-z][^\n,;|\t{}]*[,;|\t]){4}[^\n{}]*\n")
-_NUMBER_FIELD = re.compile(rb"(^|[,;|\t])\s*\d+(\.\d+)?\s*([,;|\t]|$)")
 
 
 @dataclass
@@ -61,7 +56,32 @@ class Parsing(Generic[Batch]):
             ) from error
         mark.parser = fresh | mark.parser
 
-    def parse(self, lines: bytes, length: int) -> Batch:
+    def read(self, blocks: Iterator[bytes]) -> Generator[Batch, None, bytes]:
+        """The batches of the whole lines in `blocks`. Returns the unfinished line after them.
+
+        A line past the limit is shortened to one that no parser accepts, so that it costs one
+        skipped row and not the run.
+        """
+        rest, dropped = b"", 0
+        for block in blocks:
+            if end := block.rfind(b"\n") + 1:
+                yield self._advance(lines := rest + block[:end], len(lines) + dropped)
+                rest, dropped = b"", 0
+            rest += block[end:]
+            kept = rest.lstrip(b"\0")  # Zeros are left by a writer that kept its place in the file.
+            if len(kept) > MAX_LINE_BYTES:
+                kept = TOO_LONG + kept[-TAIL_BYTES:]
+            rest, dropped = kept, dropped + len(rest) - len(kept)
+        return rest
+
+    def finish(self, rest: bytes = b"") -> Iterator[Batch]:
+        """The last batches of a finished file: its unended line, and the rows held back."""
+        if rest:
+            self.mark.advance(rest, len(rest))
+            yield self._parse(rest + b"\n")
+        yield self._parse(b"")
+
+    def _advance(self, lines: bytes, length: int) -> Batch:
         """`length` is what `lines` took up in the file."""
         mark = self.mark
         text = lines if mark.tail else lines.lstrip(b"\0").removeprefix(BOM_UTF8)
@@ -69,13 +89,6 @@ class Parsing(Generic[Batch]):
         batch = self._parse(text)
         mark.advance(lines, length)
         return batch
-
-    def finish(self, rest: bytes = b"") -> Iterator[Batch]:
-        """Of a file that will grow no more: a last line with no newline, and rows held back."""
-        if rest:
-            self.mark.advance(rest, len(rest))
-            yield self._parse(rest + b"\n")
-        yield self._parse(b"")
 
     def _parse(self, text: bytes) -> Batch:
         batch = self._reader.parse(self._parser, self._name, text)
@@ -87,54 +100,3 @@ def _check_types(saved: dict[str, Any], fresh: dict[str, Any]) -> None:
     for name in saved.keys() & fresh.keys():
         if type(fresh[name]) in (int, dict) and type(saved[name]) is not type(fresh[name]):
             raise TypeError(name)
-
-
-class LineCutter:
-    """Cuts blocks into whole lines, each chunk with its length in the file.
-
-    A line past the limit is shortened to one that no parser accepts, so that it costs one skipped
-    row and not the run.
-    """
-
-    def __init__(self) -> None:
-        self.rest = b""
-        self._dropped = 0
-
-    def cut(self, blocks: Iterator[bytes]) -> Iterator[tuple[bytes, int]]:
-        for block in blocks:
-            end = block.rfind(b"\n") + 1
-            if end:
-                lines, self.rest = self.rest + block[:end], block[end:]
-                length, self._dropped = len(lines) + self._dropped, 0
-                yield lines, length
-            else:
-                self.rest += block
-            if self.rest.startswith(b"\0"):  # Left by a writer that kept its place in the file.
-                self._dropped += len(self.rest) - len(text := self.rest.lstrip(b"\0"))
-                self.rest = text
-            if len(self.rest) > MAX_LINE_BYTES:
-                shortened = TOO_LONG + self.rest[-TAIL_BYTES:]
-                self._dropped += len(self.rest) - len(shortened)
-                self.rest = shortened
-
-
-def has_column_names(head: bytes) -> bool:
-    names = _NAMES_LINE.match(head)
-    return names is not None and not _NUMBER_FIELD.search(names[0])
-
-
-def has_header(head: bytes) -> bool:
-    """If not, the writer of a truncated log has carried on under its old header."""
-    text = head.removeprefix(BOM_UTF8).lstrip()
-    return has_column_names(head) or text.startswith((b"#", b"{", b"@"))
-
-
-def blocks_of(source: Source) -> Iterator[bytes]:
-    return iter(source.stream.read1, b"")
-
-
-def read_forward(source: Source, offset: int, length: int) -> bytes:
-    """Some bytes of a stream that cannot seek. It costs decompressing all before them."""
-    while offset and (block := source.stream.read1(min(offset, BLOCK_BYTES))):
-        offset -= len(block)
-    return source.stream.read(length)

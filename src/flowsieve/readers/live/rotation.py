@@ -2,13 +2,10 @@
 
 import re
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from flowsieve.readers.contract import Source
 from flowsieve.readers.live.bookmarks import Bookmark
-from flowsieve.readers.sources import entry_at
-from flowsieve.records.errors import InputError
+from flowsieve.readers.live.log_files import open_rotated
 
 _DATED_FOLDER = "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]"
 _TIME_OF_DAY = r"\d\d[:_-]\d\d[:_-]\d\d"
@@ -63,15 +60,6 @@ def _own_logger(log: Path, last: Bookmark, loggers: dict[Path, str | None]) -> s
 
 def _logger(path: Path) -> str | None:
     return found["logger"] if (found := _LOGGER.search(path.name)) else None
-
-
-def open_rotated(path: Path) -> Source | None:
-    """None if it has gone, or is only now being compressed."""
-    with suppress(InputError):
-        if entry := entry_at(path):
-            source = entry.open()
-            return replace(source, head=source.head.lstrip(b"\0"))
-    return None
 
 
 def _order(name: str) -> tuple[int, str]:
