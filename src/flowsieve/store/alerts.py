@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 from flowsieve.alerting.alert import Alert
@@ -10,12 +9,11 @@ from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.store.database import Database
 
-_PLAIN = (
-    *("id", "kind", "score", "host", "severity", "start", "end"),
-    *("connections", "bytes_sent", "bytes_received", "evidence"),
-)
 _LISTS = ("peers", "domains", "ports", "techniques")
-_FIELDS = (*_PLAIN, *_LISTS)
+_FIELDS = (
+    *("id", "kind", "score", "host", "severity", "start", "end"),
+    *("connections", "bytes_sent", "bytes_received", "evidence", *_LISTS),
+)
 MIN_ID_LETTERS = 4
 
 
@@ -117,4 +115,4 @@ def find_alert(database: Database, id: str) -> Alert:
             f'The store {database.folder} has {problem} "{id[:40]}". '
             f"List them with: flowsieve hunt --store {database.folder}"
         )
-    return replace(from_json(rows[0][1]), status=rows[0][2])
+    return from_json(*rows[0][1:])

@@ -83,29 +83,30 @@ class LineSearch:
         return [path for _, path in later[:ROTATED_TRIED]]
 
     def _search(self, path: str, missing: dict[int, Sample]) -> Iterator[tuple[int, LogLine]]:
-        if entry := entry_at(path):
-            source = entry.open(_BLOCK_BYTES, skip_zeros=True)
-            if b"\0" in source.head:  # A capture has no lines.
+        if not (entry := entry_at(path)):
+            return
+        source = entry.open(_BLOCK_BYTES, skip_zeros=True)
+        if b"\0" in source.head:  # A capture has no lines.
+            return
+        header, first = _FIELDS.search(source.head), _RECORD.search(source.head)
+        fields = tuple(_text(header[1]).split("\t")) if header else ()
+        # Rows count records, and so not a line of column names.
+        lines, rows = 0, -bool(first and not _ADDRESS.search(first[0]))
+        for chunk in whole_lines(source):
+            if self._budget <= 0:
+                self.gave_up = True
                 return
-            header, first = _FIELDS.search(source.head), _RECORD.search(source.head)
-            fields = tuple(_text(header[1]).split("\t")) if header else ()
-            # Rows count records, and so not a line of column names.
-            lines, rows = 0, -bool(first and not _ADDRESS.search(first[0]))
-            for chunk in whole_lines(source):
-                if self._budget <= 0:
-                    self.gave_up = True
-                    return
-                self._budget -= len(chunk)
-                by_row = any(not sample["uid"] for sample in missing.values())
-                records = list(_RECORD.finditer(chunk)) if by_row else []
-                for place, sample in list(missing.items()):
-                    if (start := _line_start(chunk, sample, records, rows)) is not None:
-                        del missing[place]
-                        number = lines + chunk.count(b"\n", 0, start) + 1
-                        yield place, LogLine(path, number, _text(_line_at(chunk, start)), fields)
-                if not missing:
-                    return
-                lines, rows = lines + chunk.count(b"\n"), rows + len(records)
+            self._budget -= len(chunk)
+            by_row = any(not sample["uid"] for sample in missing.values())
+            records = list(_RECORD.finditer(chunk)) if by_row else []
+            for place, sample in list(missing.items()):
+                if (start := _line_start(chunk, sample, records, rows)) is not None:
+                    del missing[place]
+                    number = lines + chunk.count(b"\n", 0, start) + 1
+                    yield place, LogLine(path, number, _text(_line_at(chunk, start)), fields)
+            if not missing:
+                return
+            lines, rows = lines + chunk.count(b"\n"), rows + len(records)
 
 
 def _line_start(

@@ -15,7 +15,7 @@ from flowsieve.alerting.alert import Alert
 from flowsieve.hunting.ranking import ANY_PEER
 from flowsieve.hunting.weights import THRESHOLDS
 from flowsieve.records.errors import InputError
-from flowsieve.store.alerts import subjects_of, to_json
+from flowsieve.store.alerts import from_json, subjects_of, to_json
 from flowsieve.store.database import Database
 from flowsieve.store.mark_copy import copying_new_marks, reconcile, rewrite_copy
 
@@ -92,6 +92,12 @@ def all_marks(database: Database) -> list[Mark]:
     ]
 
 
+def marked_alert(database: Database, number: int) -> Alert:
+    """As it was when that mark was made, with the mark's status."""
+    query = "SELECT body, status FROM marks WHERE number = ?"
+    return from_json(*database.execute(query, (number,)).fetchone())
+
+
 def add_marks(
     database: Database,
     alerts: Iterable[Alert],
@@ -137,14 +143,14 @@ def restore_marks(database: Database) -> None:
 def refresh_statuses(database: Database) -> None:
     """Bring the stored alerts in line with the marks in force."""
     with database.transaction():
-        marks, changed = Marks(all_marks(database)), defaultdict(list)
-        for id, host, subjects, old in database.execute(
-            "SELECT id, host, subjects, status FROM alerts"
-        ):
-            if (new := marks.status_of(host, json.loads(subjects))) != old:
-                changed[new].append((new, id))
-        for rows in changed.values():
-            database.executemany("UPDATE alerts SET status = ? WHERE id = ?", rows)
+        marks = Marks(all_marks(database))
+        alerts = database.execute("SELECT id, host, subjects, status FROM alerts")
+        changed = [
+            (new, id)
+            for id, host, subjects, old in alerts
+            if (new := marks.status_of(host, json.loads(subjects))) != old
+        ]
+        database.executemany("UPDATE alerts SET status = ? WHERE id = ?", changed)
 
 
 def _pairs(text: str) -> list[tuple[str, str]]:

@@ -9,11 +9,11 @@ from flowsieve.hunting.summary import TABLES
 from flowsieve.store.database import Database
 from flowsieve.store.hours import latest_hour
 from flowsieve.store.summaries import Summaries
+from flowsieve.store.summary_files import DAY_HOURS
 
 Role = Literal["host", "peer", "domain"]
 Rows = list[dict[str, Any]]
 MOST_LISTED = 15
-DAY_HOURS = 24
 
 _TOTALS = ("connections", "failed", "sent", "received", "requests")
 

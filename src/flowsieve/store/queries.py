@@ -1,7 +1,7 @@
 """What the triage page asks of a store's alerts and marks. Nothing here writes."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from ipaddress import ip_address
 from time import time
@@ -121,11 +121,9 @@ def involving(database: Database, name: str) -> list[str]:
     return [id for (id,) in database.execute(query, (name, name))]
 
 
-def marks_in_force(marks: Sequence[Mark]) -> list[Mark]:
-    """Of `all_marks`: each alert's latest, unless it has ended or withdraws. The newest first."""
-    latest, now = {mark.alert: mark for mark in marks}, time()
-    live = (mark for mark in latest.values() if mark.ends is None or mark.ends > now)
-    return sorted((mark for mark in live if mark.status != "open"), key=lambda mark: -mark.number)
+def marks_in_force(database: Database) -> list[Mark]:
+    """The newest first, without those that only withdraw another."""
+    return [mark for mark in reversed(Marks(all_marks(database)).in_force) if mark.status != "open"]
 
 
 def mark_history(database: Database, alert: Alert) -> list[tuple[Mark, bool]]:
@@ -139,12 +137,6 @@ def mark_history(database: Database, alert: Alert) -> list[tuple[Mark, bool]]:
         for mark in reversed(marks)
         if mark.alert == alert.id or mark.number in numbers
     ]
-
-
-def marked_alert(database: Database, number: int) -> Alert:
-    """As it was when that mark was made, with the mark's status."""
-    query = "SELECT body, status FROM marks WHERE number = ?"
-    return from_json(*database.execute(query, (number,)).fetchone())
 
 
 def marks_between(database: Database, first: int, last: int) -> list[int]:

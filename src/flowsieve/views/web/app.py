@@ -22,7 +22,7 @@ from flowsieve.store.marks import (
     MAX_NOTE_LETTERS,
     Status,
     add_marks,
-    all_marks,
+    marked_alert,
     refresh_statuses,
     remove_marks,
 )
@@ -160,8 +160,8 @@ class _Site:
         )
 
     def marks(self, database: Database) -> Reply:
-        marks, pager = _paged(queries.marks_in_force(all_marks(database)))
-        rows = [(mark, queries.marked_alert(database, mark.number)) for mark in marks]
+        marks, pager = _paged(queries.marks_in_force(database))
+        rows = [(mark, marked_alert(database, mark.number)) for mark in marks]
         return self._page(database, "marks", rows=rows, pager=pager)
 
     def mark(self, database: Database) -> Reply:
@@ -223,7 +223,7 @@ class _Site:
             hunt=hunt,
             stale=wording.staleness(hunt),
             marked=marked,
-            marked_alert=queries.marked_alert(database, marked[0]) if marked else None,
+            marked_alert=marked_alert(database, marked[0]) if marked else None,
             undo_back=forms.own_url(arguments["back"]) if "back" in arguments else forms.here(),
             undone=arguments.get("undone", type=int),
             today=datetime.now(UTC).date(),
