@@ -15,13 +15,12 @@ from flowsieve.detector.training import Classes, check_classes
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.studies.compare import Compared, candidates_of, run_comparison
+from flowsieve.studies.datasets import PAPER_DATA, locate
 from flowsieve.studies.folds import Protocol, SplitName, fold_table
-from flowsieve.studies.reproduce import run_paper
 from flowsieve.studies.runs import Options
 from flowsieve.studies.select import select_features
-from flowsieve.views import comparison
+from flowsieve.views.comparison import comparison_result
 from flowsieve.views.export import export
-from flowsieve.views.messages import word
 from flowsieve.views.result import Result
 from flowsieve.views.selection import selection_result
 
@@ -32,16 +31,8 @@ class Comparison(Result):
     """A `Result` that also has the folds and every prediction, as Polars frames."""
 
     def __init__(self, found: Compared) -> None:
-        values = {
-            "results": found.entries,
-            "paired_tests": found.tests,
-            "split": found.split,
-            "seed": found.options.seed,
-            "warnings": list(dict.fromkeys(map(word, found.warnings))),
-            "notes": comparison.notes(found),
-        }
-        title = "Comparison" + " on attacks left out of training" * bool(found.protocol.leave_out)
-        super().__init__(title, comparison.finding(found), values, comparison.exhibits(found))
+        shown = comparison_result(found)
+        super().__init__(shown.title, shown.finding, shown, shown.exhibits.values())
         self._found = found
 
     @cached_property
@@ -86,10 +77,8 @@ def compare(
     detector is fitted on normal rows alone.
     """
     candidates = candidates_of(methods, bool(leave_out))
-    protocol, options = (
-        Protocol(folds, split, repeats, leave_out),
-        Options(classes, false_alarms, seed),
-    )
+    protocol = Protocol(folds, split, repeats, leave_out)
+    options = Options(classes, false_alarms, seed)
     protocol.check(test is not None)
     check_classes(classes)
     if false_alarms is not None:
@@ -121,9 +110,14 @@ def reproduce(
     method: str, data: FileName | Sequence[FileName] | None = None, seed: int = 0
 ) -> Result:
     """Run a paper's protocol and a leak-free one, on its public data or on the files in `data`."""
-    found, paths = run_paper(method, _paths(data or ()), seed)
-    page = import_module(f"flowsieve.views.papers.{method.replace('-', '_')}")
-    result: Result = page.present(found)
+    if method not in PAPER_DATA:
+        raise InputError(f'There is no paper for "{method}". Choose from {", ".join(PAPER_DATA)}.')
+    paths = _paths(data or ()) or [path for name in PAPER_DATA[method] for path in locate(name)]
+    study, page = (
+        import_module(f"flowsieve.{layer}.papers.{method.replace('-', '_')}")
+        for layer in ("studies", "views")
+    )
+    result: Result = page.present(study.run(paths, seed))
     result.update(data=list(map(str, paths)), seed=seed)
     return result
 

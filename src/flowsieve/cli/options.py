@@ -75,9 +75,7 @@ class Reading:
         from flowsieve.readers.contract import ReadOptions
         from flowsieve.readers.times import parse_moment
 
-        since, until = (
-            None if text is None else parse_moment(text) for text in (self.since, self.until)
-        )
+        since, until = parse_moment(self.since), parse_moment(self.until)
         if bare := [pair for pair in self.role if "=" not in pair]:
             raise InputError(f'--role takes COLUMN=ROLE, such as host=group, not "{bare[0]}".')
         given = {name: word for name, _, word in (pair.rpartition("=") for pair in self.role)}

@@ -59,7 +59,7 @@ def _connect(address: str) -> Any:
 
         def keep(self, data: object) -> Any:
             if id(data) not in self.kept:
-                self.kept[id(data)] = (data, self.submit(_Parcel(data), pure=False))
+                self.kept[id(data)] = (data, self.submit(_Constant(data), pure=False))
             return self.kept[id(data)][1]
 
     try:
@@ -71,7 +71,7 @@ def _connect(address: str) -> Any:
         ) from error
 
 
-class _Parcel:
+class _Constant:
     """A task that returns its contents, which Dask would otherwise search for other tasks."""
 
     def __init__(self, contents: object) -> None:

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-import tempfile
 import zipfile
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 from urllib.parse import quote
 
@@ -103,6 +103,14 @@ DATA_SETS = {
         ),
     ),
 }
+PAPER_DATA = {
+    "ehk-svm": ("kyoto",),
+    "perceptron-kernel": ("kdd99", "adfa-ld"),
+    "rules-svm": ("kdd99",),
+    "som-network": ("nsl-kdd",),
+    "delete-one": ("kdd99",),
+}
+"""The papers that `reproduce` knows, and the data sets that each of them used."""
 
 
 def data_set(name: str) -> DataSet:
@@ -148,15 +156,12 @@ def _fetch(name: str, file: PublicFile) -> Path:
     url = f"{os.environ.get('FLOWSIEVE_MIRROR') or ORIGIN}/{quote(file.source)}"
     by_hand = f"Get {file.name} from {url} and put it in {target.parent}."
     announce(f"Downloading {file.name}")
-    with tempfile.TemporaryDirectory() as folder:
-        fetched = Path(folder, "download")
-        try:
-            pooch.HTTPDownloader(timeout=30)(url, str(fetched), None)
-            content = _member(fetched, file.name) if file.zipped else fetched.read_bytes()
-        except (OSError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"Could not download {name} ({type(error).__name__}). {by_hand}"
-            ) from error
+    try:
+        pooch.HTTPDownloader(timeout=30)(url, fetched := BytesIO(), None)
+        content = _member(fetched, file.name) if file.zipped else fetched.getvalue()
+    except (OSError, zipfile.BadZipFile) as error:
+        problem = type(error).__name__
+        raise InputError(f"Could not download {name} ({problem}). {by_hand}") from error
     if hashlib.sha256(content).hexdigest() != file.sha256:
         raise InputError(
             f"The download of {file.name} has the wrong checksum and was discarded. {by_hand}"
@@ -167,7 +172,7 @@ def _fetch(name: str, file: PublicFile) -> Path:
     return target
 
 
-def _member(archive: Path, name: str) -> bytes:
+def _member(archive: BytesIO, name: str) -> bytes:
     with zipfile.ZipFile(archive) as opened:
         inside = [entry for entry in opened.namelist() if Path(entry).name == name]
         return opened.open(inside[0]).read(MAX_MEMBER_BYTES) if inside else b""

@@ -16,6 +16,7 @@ from flowsieve.views.audit import audit_exhibit
 from flowsieve.views.exhibit import Chart, Columns, Exhibit, columns_of, figure
 from flowsieve.views.messages import word
 from flowsieve.views.messages.methods import SPLITS
+from flowsieve.views.result import Result
 
 HEADLINE_RATE = "0.01"
 """The false-alarm rate at which the finding compares detection: `auto`'s own budget."""
@@ -34,6 +35,19 @@ FIGURES = {
     "categories": "category_accuracy",
     "cost": "cost",
 }
+
+
+def comparison_result(found: Compared) -> Result:
+    values = {
+        "results": found.entries,
+        "paired_tests": found.tests,
+        "split": found.split,
+        "seed": found.options.seed,
+        "warnings": list(dict.fromkeys(map(word, found.warnings))),
+        "notes": notes(found),
+    }
+    title = "Comparison" + " on attacks left out of training" * bool(found.protocol.leave_out)
+    return Result(title, finding(found), values, exhibits(found))
 
 
 def best_of(entries: list[Entry]) -> Entry:
@@ -135,7 +149,7 @@ def exhibits(found: Compared) -> Iterator[Exhibit]:
     }
     note = "Read off each ROC curve, so these thresholds are the test set's and not the method's."
     yield _heatmap("matched", "Detection at matched false-alarm rates", names, matched, note)
-    yield from _close_up(found)
+    yield from _curves_and_scores(found)
     yield _by_attack(entries)
     yield _base_rates(entries)
     keys = ("method", "features", "train_seconds", "detect_seconds")
@@ -161,7 +175,7 @@ def _paired(found: Compared) -> Exhibit:
     return Exhibit("paired", title, columns, note, percent=("behind by",))
 
 
-def _close_up(found: Compared) -> Iterator[Exhibit]:
+def _curves_and_scores(found: Compared) -> Iterator[Exhibit]:
     """Everyone's curves, and the verdicts and scores of the most accurate."""
     best = best_of(found.entries)
     whose, count = f": {best['method']}", len(found.folds) // found.protocol.repeats

@@ -56,53 +56,28 @@ def _label_rows(axes: Any, exhibit: Exhibit, chart: Chart, inches: float, title:
 
 
 def _bars(axes: Any, exhibit: Exhibit, chart: Chart) -> list[Any]:
-    if len(chart.y) > 1:
-        return (_grouped_bars if len(chart.y) <= len(COLOURS) else _heatmap)(axes, exhibit, chart)
-    heading = chart.y[0]
-    rows = _label_rows(axes, exhibit, chart, 0.16, _label(heading))
-    tagged = [bool(tag) for tag in exhibit.columns[chart.by][:rows]] if chart.by else [False] * rows
-    lengths = np.nan_to_num(_numbers(exhibit, heading, rows))
-    axes.barh(range(rows), lengths, 0.74, color=[COLOURS[tag] for tag in tagged])
-    texts = column_text(exhibit.columns[heading][:rows], heading in exhibit.percent)
-    tags = [f" {_label(chart.by)}" * tag for tag in tagged]
-    _write_at_ends(
-        axes,
-        lengths,
-        np.arange(rows),
-        [text + tag for text, tag in zip(texts, tags, strict=True)],
-        7.5,
-    )
-    _fit_bars(axes)
-    return []
-
-
-def _grouped_bars(axes: Any, exhibit: Exhibit, chart: Chart) -> list[Any]:
-    rows = _label_rows(axes, exhibit, chart, 0.05 + 0.115 * len(chart.y))
-    thickness = 0.84 / len(chart.y)
+    """Each figure stands at the end of its bar, so the axis needs room and no scale."""
+    if len(chart.y) > len(COLOURS):
+        return _heatmap(axes, exhibit, chart)
+    is_alone = len(chart.y) == 1
+    inches, title = (0.16, _label(chart.y[0])) if is_alone else (0.05 + 0.115 * len(chart.y), "")
+    rows = _label_rows(axes, exhibit, chart, inches, title)
+    thickness, size = (0.74, 7.5) if is_alone else (0.84 / len(chart.y), 6.5)
+    tagged = [*map(bool, exhibit.columns[chart.by][:rows])] if chart.by else [False] * rows
     handles = []
     for at, heading in enumerate(chart.y):
-        places = np.arange(rows) + (at + 0.5) * thickness - 0.42
+        places = np.arange(rows) + (at - (len(chart.y) - 1) / 2) * thickness
         lengths = np.nan_to_num(_numbers(exhibit, heading, rows))
-        style = {"color": COLOURS[at], "label": _label(heading)}
-        handles.append(axes.barh(places, lengths, thickness, **style))
+        colours = [COLOURS[tag if is_alone else at] for tag in tagged]
+        handles.append(axes.barh(places, lengths, thickness, color=colours, label=_label(heading)))
         texts = column_text(exhibit.columns[heading][:rows], heading in exhibit.percent)
-        _write_at_ends(axes, lengths, places, texts, 6.5)
-    _fit_bars(axes)
-    return handles
-
-
-def _write_at_ends(
-    axes: Any, lengths: np.ndarray, places: np.ndarray, texts: list[str], size: float
-) -> None:
-    for text, *end in zip(texts, lengths.clip(0), places, strict=True):
-        axes.annotate(text, end, (3, 0), textcoords="offset points", va="center", size=size)
-
-
-def _fit_bars(axes: Any) -> None:
-    """The figures stand at the ends of the bars, so they need room and no scale."""
+        for text, tag, *end in zip(texts, tagged, lengths.clip(0), places, strict=True):
+            text += f" {_label(chart.by)}" * tag
+            axes.annotate(text, end, (3, 0), textcoords="offset points", va="center", size=size)
     low, high = axes.dataLim.intervalx
     axes.set(xlim=(low, high + 0.28 * (high - low or 1)), xticks=[])
     axes.spines[["bottom", "left"]].set_visible(False)
+    return handles
 
 
 def _intervals(axes: Any, exhibit: Exhibit, chart: Chart) -> list[Any]:
