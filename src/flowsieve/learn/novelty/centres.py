@@ -151,7 +151,8 @@ def _fill_bounds(
     box: np.ndarray, tiles: np.ndarray, categorical: np.ndarray, rises: np.ndarray, out: np.ndarray
 ) -> None:
     """Each centre's distance to the nearest point within the range of the rows in `box`."""
-    out[:] = 0
+    for centre in range(len(out)):
+        out[centre] = 0
     for feature in range(len(box)):
         values = load(box, feature * BOX_ROWS, _BOX_BYTES)
         low, high = -largest(values * -1), largest(values)
@@ -199,7 +200,11 @@ def _fill_least(
             for feature in range(len(box)):
                 box[feature, lane] = rows[row, feature]
         _fill_bounds(box, tiles, categorical, rises, bounds)
-        least = _to_centre(box, bounds.argmin(), tiles, categorical, rises)
+        likeliest, lowest = 0, bounds[0]
+        for centre in range(len(bounds)):  # With `argmin`, loading this would import SciPy.
+            if bounds[centre] < lowest:
+                likeliest, lowest = centre, bounds[centre]
+        least = _to_centre(box, likeliest, tiles, categorical, rises)
         farthest = largest(least)
         for centre in range(len(bounds)):
             if bounds[centre] < farthest:
