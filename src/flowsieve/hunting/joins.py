@@ -39,6 +39,10 @@ def _matches(
 
 def _keys(rows: pl.DataFrame, others: pl.DataFrame, on: Sequence[str]) -> tuple[pl.Series, ...]:
     """A null matches nothing, as in any join."""
+    if others.is_empty():
+        return pl.zeros(rows.height, pl.Int64, eager=True).alias("key"), pl.Series(
+            "key", [], pl.Int64
+        )
     codes = pl.Series("key", key_codes([pl.concat([rows[key], others[key]]) for key in on]))
     theirs = codes.slice(rows.height)
     for key in on:

@@ -12,7 +12,7 @@ from flowsieve.hunting.ports import ECHO_TYPES
 from flowsieve.hunting.site import Site
 from flowsieve.hunting.summary import SKETCH_SIZE, Summary
 from flowsieve.records.addresses import address_numbers
-from flowsieve.records.factors import NAME
+from flowsieve.records.factors import NAME, as_names
 from flowsieve.runtime.threads import map_threads
 
 OUTBOUND, INBOUND, INTERNAL = "outbound", "inbound", "internal"
@@ -103,9 +103,9 @@ def lookup_links(summary: Summary, site: Site) -> pl.DataFrame:
     distinct = pl.when(kept.len() < SKETCH_SIZE).then(kept.len()).otherwise(estimate)
     links = (
         totals.lazy()
-        .with_columns(hourly["name"][groups.least(hourly["start"])].cast(NAME), sketch=sketch)
+        .with_columns(as_names(hourly["name"][groups.least(hourly["start"])]), sketch=sketch)
         .with_columns(
-            length=kept.eval(pl.element() % 256).list.mean(),
+            length=(pl.col("sketch") % 256).list.mean(),
             distinct=pl.min_horizontal(distinct, "connections").cast(pl.Int64),
         )
         .drop("sketch")
@@ -114,7 +114,7 @@ def lookup_links(summary: Summary, site: Site) -> pl.DataFrame:
             received=pl.lit(0, pl.Int64),
             source=pl.lit("lookups", SOURCES),
         )
-        .collect()
+        .collect(engine="in-memory")
     )
     links = directed(links, site, without=pl.col("direction") == INBOUND)
     links = links.with_columns(direction=pl.lit(OUTBOUND, DIRECTIONS), target="domain")
@@ -135,12 +135,16 @@ def distinct_sessions(summary: Summary) -> pl.DataFrame:
     )
     requests = (
         joined(summary["names"], hours.unique(), hours.columns)
-        .select(*PAIR, "hour", "beats", pl.col("domain").cast(pl.String))
+        .select(*PAIR, "hour", "beats", "domain")
         .explode("beats")
         .select(*PAIR, "domain", start=beats.time_ms(pl.col("beats")))
-        .sort("start", "domain")
     )
-    named = sessions.sort("start").join_asof(
+    # By time and then by name, as one number: sorting by two keys takes four times as long.
+    by_name = alphabetical(requests["domain"]).fill_null(0)
+    requests = requests.sort(
+        (pl.col("start") - pl.min("start")) * (by_name.n_unique() + 1) + by_name
+    )
+    return sessions.sort("start").join_asof(
         requests,
         on="start",
         by=PAIR,
@@ -148,7 +152,6 @@ def distinct_sessions(summary: Summary) -> pl.DataFrame:
         tolerance=NAMED_WITHIN_MS,
         check_sortedness=False,
     )
-    return named.with_columns(pl.col("domain").cast(NAME))
 
 
 def directed(rows: pl.DataFrame, site: Site, without: pl.Expr) -> pl.DataFrame:
@@ -255,7 +258,7 @@ def _with_figures(links: pl.DataFrame, pairs: pl.DataFrame) -> pl.DataFrame:
             .then(pl.lit("names", SOURCES))
             .otherwise("source"),
         )
-        .drop("requests", "named_start", "named_end", "pair")
+        .drop("named_start", "named_end", "pair")
     )
 
 

@@ -12,6 +12,7 @@ from flowsieve.hunting.summary import Summary
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.traffic import read_files
 from flowsieve.readers.traffic_files import TrafficFile
+from flowsieve.records.traffic import Traffic
 from flowsieve.runtime.threads import map_threads, stop_if_cancelled, thread_count
 
 SHARE_BYTES = 4 << 20
@@ -45,14 +46,16 @@ def summarise_files(files: Sequence[TrafficFile], options: ReadOptions, spool: S
     streams = [(gathered(read_files(share, options), tally), Lock()) for share in shares_of(files)]
     unclaimed, chores = iter(streams), iter([load_lists])
 
+    def take_batch(batches: Iterator[Traffic], lock: Lock) -> bool:
+        with lock:
+            batch = next(batches, None)
+        if batch:
+            spool.add(summarise(batch))
+        return batch is not None
+
     def take_shares(_: int) -> None:
         for batches, lock in chain(unclaimed, streams):
-            while True:
-                with lock:
-                    batch = next(batches, None)
-                if batch is None:
-                    break
-                spool.add(summarise(batch))
+            while take_batch(batches, lock):
                 stop_if_cancelled()
         for chore in chores:
             chore()

@@ -1,16 +1,17 @@
-"""Summaries of any size: in memory while they are small, and in temporary files beyond that."""
+"""Summaries of any size: in memory while they are small, and on disk beyond that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import accumulate
 from math import ceil
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Self
 
 import polars as pl
 
 from flowsieve.hunting.summary import Summary, merge
+from flowsieve.runtime.spill import Spill
+
+Spilled = dict[str, Callable[[], pl.DataFrame]]
 
 MEMORY_BYTES = 320 << 20
 PARTITION_BYTES = 96 << 20
@@ -22,22 +23,20 @@ def size_of(summary: Summary) -> int:
 
 
 class Spool:
-    """Threads may add to it at once. Leaving its `with` block removes its files."""
+    """Threads may add to it at once. Leaving its `with` block frees the disk."""
 
     def __init__(self) -> None:
         self._held: list[Summary] = []
-        self._files: list[dict[str, Path]] = []
+        self._files: list[Spilled] = []
         self._bytes = 0
-        self._folder: TemporaryDirectory[str] | None = None
-        self._written = 0
+        self._spill = Spill()
         self._lock = Lock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._folder:
-            self._folder.cleanup()
+        self._spill.__exit__()
 
     def add(self, summary: Summary) -> None:
         with self._lock:
@@ -68,7 +67,7 @@ class Spool:
         count = ceil(self._bytes / PARTITION_BYTES)
         is_inbound = pl.col("peer").is_in(local.implode()) & ~pl.col("host").is_in(local.implode())
         owner = pl.when(is_inbound).then("peer").otherwise("host").to_physical().hash() % count
-        partitions: list[list[dict[str, Path]]] = [[] for _ in range(count)]
+        partitions: list[list[Spilled]] = [[] for _ in range(count)]
         for summary in self:
             for name, frame in summary.items():
                 if name == "answers":  # They belong to no host; the site has them.
@@ -81,16 +80,9 @@ class Spool:
         for files in partitions:
             yield merge(map(_read, files))
 
-    def _write(self, summary: Summary) -> dict[str, Path]:
-        self._folder = self._folder or TemporaryDirectory(prefix="flowsieve-")
-        self._written += 1
-        filled = [name for name, frame in summary.items() if frame.height]
-        paths = {name: Path(self._folder.name, f"{self._written}.{name}") for name in filled}
-        for name, path in paths.items():
-            # Written by Python, so that a full disk is the usual OSError.
-            path.write_bytes(summary[name].write_ipc(None, compression="lz4").getbuffer())
-        return paths
+    def _write(self, summary: Summary) -> Spilled:
+        return {name: self._spill.put(frame) for name, frame in summary.items() if frame.height}
 
 
-def _read(paths: dict[str, Path]) -> Summary:
-    return {name: pl.read_ipc(path.read_bytes()) for name, path in paths.items()}
+def _read(spilled: Spilled) -> Summary:
+    return {name: read() for name, read in spilled.items()}

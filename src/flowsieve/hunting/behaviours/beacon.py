@@ -7,11 +7,12 @@ from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.context import EVERY_KIND, PREVALENT_HOSTS
 from flowsieve.hunting.domains import is_registrable
 from flowsieve.hunting.findings import Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.groups import Groups
 from flowsieve.hunting.joins import is_among
 from flowsieve.hunting.links import INBOUND, INTERNAL, OUTBOUND
 from flowsieve.hunting.popularity import popular_domains
 from flowsieve.hunting.rhythm import MIN_EVIDENCE, MIN_GAPS, beat_times, gaps_of, rhythms
-from flowsieve.records.factors import NAME
+from flowsieve.records.factors import NAME, as_places
 
 SLOW_CONNECTIONS = 24
 """With no more than this in the hours reported on, a series also draws on the site's history."""
@@ -140,15 +141,12 @@ def _members(activity: Activity) -> pl.DataFrame:
         _port=pl.when(has_no_domain).then("port"), _proto=pl.when(has_no_domain).then("proto")
     )
     rows = pl.concat([links, _bare_lookups(activity)], how="diagonal")
-    key = pl.struct("host", "target", "_port", "_proto")
-    # A link that is timed by its requests has more of them than connections.
-    weight = _CONNECTIONS + (pl.col("source") == "names") * MIN_GAPS
+    requests = pl.when(pl.col("source") == "names").then("requests")
+    rows = rows.with_columns(times=pl.max_horizontal(_CONNECTIONS, requests))
+    groups = Groups(rows, ("host", "target", "_port", "_proto"))
+    times = groups.totals(["times"])["times"][groups.of_row]
     least = 1 if activity.history else MIN_GAPS + 1
-    return (
-        rows.with_columns(series=pl.min("link").over(key), _weight=weight.sum().over(key))
-        .filter(pl.col("_weight") >= least)
-        .with_columns((pl.col("series").rank("dense") - 1).cast(pl.UInt32))
-    )
+    return rows.with_columns(series=as_places(groups.of_row)).filter(times >= least)
 
 
 def _bare_lookups(activity: Activity) -> pl.DataFrame:
