@@ -8,6 +8,7 @@ from flowsieve.cli import options as shared
 from flowsieve.cli.outputs import check_paths
 from flowsieve.records.durations import parse_duration
 from flowsieve.records.errors import InputError
+from flowsieve.runtime.allocators import reuse_freed_memory
 from flowsieve.runtime.threads import limit_threads
 
 _EVERY_DAY = "With a store"
@@ -113,6 +114,7 @@ def hunt(
     check_paths([allow, intel, model, *files], alerts=output, report=report)
     if threads:
         limit_threads(threads)
+    reuse_freed_memory()
     from flowsieve.api.hunting import load_detector, make_settings, run_hunt
     from flowsieve.cli.hunt_output import HuntOutput
     from flowsieve.views.terminal import showing_progress
