@@ -37,8 +37,7 @@ def command(process, tmp_path):
     package = shutil.copytree(Path(flowsieve.__file__).parent, tmp_path / "src/flowsieve")
     (package / "readers/calls.py").write_text(CALLS)
     registry = package / "readers/registry.py"
-    listed = "from flowsieve.readers.calls import CALLS\nFORMATS: tuple[Format, ...] = (CALLS,"
-    registry.write_text(registry.read_text().replace("FORMATS: tuple[Format, ...] = (", listed))
+    registry.write_text(registry.read_text().replace("_LISTED = (", '_LISTED = ("calls:CALLS",'))
 
     def run(*arguments):
         done = process(*arguments, env={"PYTHONPATH": os.fspath(package.parent)})

@@ -1,16 +1,12 @@
 """Every format, and how a file's is recognised."""
 
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
+from pkgutil import resolve_name
 
-from flowsieve.readers.adfa import ADFA
 from flowsieve.readers.blocks import GZIP_MAGIC
-from flowsieve.readers.capture.format import CAPTURE
 from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.flows.format import FLOWS
 from flowsieve.readers.flows.recognition import is_flow_log
-from flowsieve.readers.sensors.argus import ARGUS
-from flowsieve.readers.sensors.suricata import SURICATA
-from flowsieve.readers.sensors.zeek import ZEEK
 from flowsieve.readers.tables.arff import ARFF
 from flowsieve.readers.tables.delimited import DELIMITED
 from flowsieve.readers.tables.frames import PARQUET, WORKBOOK
@@ -20,18 +16,19 @@ from flowsieve.records.limits import MAX_LINE_BYTES
 from flowsieve.records.schema import Role
 
 # Tried in this order. Delimited text goes last, as most text has a separator of some kind.
-FORMATS: tuple[Format, ...] = (
-    FLOWS,
-    PARQUET,
-    WORKBOOK,
-    CAPTURE,
-    ZEEK,
-    SURICATA,
-    ARGUS,
-    ARFF,
-    ADFA,
-    DELIMITED,
+_LISTED = (
+    "flows.format:FLOWS",
+    "tables.frames:PARQUET",
+    "tables.frames:WORKBOOK",
+    "capture.format:CAPTURE",
+    "sensors.zeek:ZEEK",
+    "sensors.suricata:SURICATA",
+    "sensors.argus:ARGUS",
+    "tables.arff:ARFF",
+    "adfa:ADFA",
+    "tables.delimited:DELIMITED",
 )
+FORMATS: tuple[Format, ...] = tuple(resolve_name(f"{__package__}.{name}") for name in _LISTED)
 TABLE_FORMATS = (PARQUET, WORKBOOK, ARFF, DELIMITED)
 """Any of these may hold any layout."""
 FORMAT_NAMES = (*(format.name for format in FORMATS), *LAYOUTS)
