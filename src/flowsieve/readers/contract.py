@@ -42,6 +42,8 @@ class Source:
     """The first bytes, for recognising the format. `stream` still starts at the first byte."""
     stream: BufferedIOBase
     """Perhaps a pipe: it cannot seek, and ``read1`` returns as soon as anything has arrived."""
+    path: str | None = None
+    """Of a regular file. It may be compressed, or have other line ends than `stream`."""
 
 
 class LineParser(Protocol):

@@ -89,8 +89,8 @@ class Entry:
             # Excel for the Mac can still end lines with a lone carriage return.
             head, blocks = head.replace(b"\r", b"\n"), (b.replace(b"\r", b"\n") for b in blocks)
         if len(start) > HEAD_BYTES and not self.is_pipe:
-            return Source(shown(self.name), head, BlockStream(read_ahead(blocks)))
-        return Source(shown(self.name), head, BlockStream(blocks))
+            blocks = read_ahead(blocks)
+        return Source(shown(self.name), head, BlockStream(blocks), self.path)
 
 
 def shown(name: str) -> str:
