@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import flowsieve as fs
-from flowsieve.alerting import grouping, tally
+from flowsieve.alerting import grouping, noise, tally
+from flowsieve.alerting.flagged import Flagged
 from flowsieve.alerting.grouping import CROWD, QUIET, Grouping
 from flowsieve.alerting.monitor import Monitor
 from flowsieve.alerting.updates import GroupStream
@@ -223,6 +224,48 @@ def test_a_finished_file_gives_the_alerts_that_a_live_run_closes(site, bursts):
     records = huge_uploads(site, np.cumsum([flow[4] for flow in flows]), **columns)
     closed = [alert for alert in news_of(site.detector, records, []) if alert["status"] == "closed"]
     assert news_of(site.detector, records, [len(flows) // 2], announce=False) == closed
+
+
+def knocking(seed, size=3_000):
+    """Noise at one address, with scanners, other targets, pauses, and times that are off."""
+    random = np.random.default_rng(seed)
+
+    def some(*shares):
+        return random.random(size) < random.choice(shares)
+
+    regulars = random.integers(random.choice([3, 12, 40]), size=size)
+    sources = np.where(some(0.05, 0.2, 0.4), regulars, random.integers(1_000, size=size))
+    targets = np.where(some(0, 0.01, 0.1), random.integers(3, size=size), 0) + 1_000
+    ports = np.where(some(0, 0.5), sources % 7, random.integers(300, size=size)) + 1_003
+    gaps = random.exponential(random.choice([0.1, 10, 100]), size) + some(0, 0.002) * QUIET
+    clock = gaps.cumsum() - some(0, 0.002) * QUIET / 2
+    ends = np.where(some(0, 0.001), np.nan, clock - some(0, 0.01) * 1.2 * QUIET)
+    starts = ends - some(0.1) * random.exponential(QUIET, size)
+    scores, sent, received = random.integers(200, size=(3, size)).astype(float)
+    numbers = starts, ends, scores, sent, received, clock, 1 + 30 * some(0, 0.005)
+    names = np.array([str(number) for number in range(1_303)], object)
+    return Flagged(np.arange(size), sources, targets, ports, *numbers, names)
+
+
+@pytest.mark.parametrize("limit", [None, ("MAX_OPEN", 12), ("MAX_MEMBERS", 1_000)])
+def test_noise_in_bulk_gives_the_alerts_of_one_record_at_a_time(monkeypatch, limit):
+    for name, value in (("FEWEST_HELD", 5), ("FIRST_STEP", 2), ("LAST_STEP", 256)):
+        monkeypatch.setattr(noise, name, value)
+    if limit:
+        monkeypatch.setattr(grouping, *limit)
+    taken_singly, add = [], Grouping.add
+
+    def counting(self, records, name):
+        add(self, (taken_singly.append(record) or record for record in records), name)
+
+    for flagged in map(knocking, range(SEEDS := 25)):
+        singly, in_bulk = Grouping(announce=False), Grouping(announce=False)
+        singly.add(flagged.records(), str)
+        with monkeypatch.context() as patch:
+            patch.setattr(Grouping, "add", counting)
+            noise.add_in_bulk(in_bulk, flagged, str)
+        assert repr((in_bulk.updates, in_bulk.open)) == repr((singly.updates, singly.open))
+    assert len(taken_singly) < 0.85 * SEEDS * len(flagged.rows)
 
 
 def test_a_brief_run_keeps_the_same_worst_alerts(site, monkeypatch):

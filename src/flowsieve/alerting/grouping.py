@@ -8,7 +8,7 @@ alerts are open.
 
 import heapq
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import count
 from operator import attrgetter
 
@@ -35,7 +35,7 @@ GROWTH = 1.25
 MAX_OPEN, MAX_MEMBERS, MAX_MEMBERS_EACH = 10_000, 500_000, 100_000
 """Alerts; hosts and ports in all of them; and of one kind in one. Together, about 80 MB."""
 
-Flagged = tuple[int, str, str, str, float, float, float, float, float, float, int]
+Record = tuple[int, str, str, str, float, float, float, float, float, float, int]
 """Position, source, target, port, start, end, score, bytes sent and received, the clock, and how
 many records it stands for. Times are NaN where there are none, and are then near every other."""
 
@@ -54,26 +54,36 @@ class Grouping:
         self.updates: list[Group] = []
         """Closed groups, and snapshots of open ones, for the caller to take."""
         self._announces = announce
-        self._of_source: Index = {}
+        self.of_source: Index = {}
         """The groups with one source, by that source. `_single` has those with one target too."""
         self._single: Index = {}
-        self._shared: Index = {}
+        self.shared: Index = {}
         """The groups with several sources, by their one target."""
         self._deadlines: list[tuple[float, str, int, Group]] = []
         """A heap. An entry may be early, or of a group that has closed."""
         self._next_deadline, self._entries, self._members = math.inf, count(), 0
+        self._behind: Group | None = None
+        self._count_held: Callable[[], int] = lambda: 0
+        """See `add_around`."""
         for group in groups:
             self._enter(group)
 
-    def add(self, records: Iterable[Flagged], name: Callable[[int], str]) -> None:
+    def add(self, records: Iterable[Record], name: Callable[[int], str]) -> None:
         """`name` gives the id of the alert that the record at a position opens."""
-        find, remember, announces = self._find, self._remember, self._announces
+        of_source, remember, announces = self.of_source, self._remember, self._announces
         for at, source, target, port, start, end, score, sent, received, now, many in records:
             if now > self._next_deadline:
                 self.expire(now)
             if end > now:
                 now = end
-            if (group := find(source, target, port, start, end)) is None:
+            # Most records are like an earlier one of their alert, and nothing can fit better.
+            for group in of_source.get(source, ()):
+                is_known = target in group.targets and port in group.ports
+                if is_known and not (start - QUIET > group.end or end + QUIET < group.start):
+                    break
+            else:
+                group = self._find(source, target, port, start, end)
+            if group is None:
                 self._make_room(source, target)
                 firsts = {source: many}, {target: many}, {port: many}
                 group = Group(name(at), *firsts, start, end, score, sent, received, now, now, now)
@@ -110,12 +120,39 @@ class Grouping:
             if is_due and group.size >= GROWTH * group.announced_size:
                 self._announce(group)
 
+    def noise_at(self, target: str, records: int) -> Group | None:
+        """The target's one shared group, if it is noise that this many more could not cap."""
+        shared = self.shared.get(target, ())
+        if len(shared) != 1 or self._members + 3 * records > MAX_MEMBERS:
+            return None
+        (group,) = shared
+        has_room = group.size + records <= MAX_MEMBERS_EACH
+        return group if has_room and len(group.ports) > NOISE_PORTS else None
+
+    def add_around(
+        self,
+        behind: Group,
+        count_held: Callable[[], int],
+        records: Iterable[Record],
+        name: Callable[[int], str],
+    ) -> None:
+        """`add`, while the caller holds back some records of the group `behind`.
+
+        `count_held` is called before that group is looked at, and gives how many members it added.
+        The group must be near every record, and none may be late enough to close it.
+        """
+        self._behind, self._count_held = behind, count_held
+        self.add(records, name)
+        self._behind, self._count_held = None, lambda: 0
+        if not behind.is_closed:
+            self._schedule(behind)
+
     def expire(self, now: float) -> None:
         """Close the groups that have gone quiet, or have lasted a day."""
         deadlines = self._deadlines
         while deadlines and deadlines[0][0] < now:
             deadline, _, _, group = heapq.heappop(deadlines)
-            if group.is_closed:
+            if group.is_closed or group is self._behind:
                 continue
             if deadline < _deadline(group):
                 self._schedule(group)
@@ -142,22 +179,24 @@ class Grouping:
                 self.updates.append(group.snapshot())
 
     def _find(self, source: str, target: str, port: str, start: float, end: float) -> Group | None:
-        shared, earliest, latest = self._shared.get(target, ()), start - QUIET, end + QUIET
-        # A short cut through the rules below, for most of the records at a public address.
-        if len(shared) == 1 and source not in self._of_source:
-            group = shared[0]
-            is_minor = source not in group.sources or group.sources[source] < STANDS_OUT
-            is_near = earliest <= group.end and latest >= group.start
-            if is_minor and is_near and len(group.ports) > NOISE_PORTS:
+        """The best fit for a record that no group of its source knows."""
+        shared, earliest, latest = self.shared.get(target, ()), start - QUIET, end + QUIET
+        # A short cut through the rules below, for most of the records at a server or in a flood.
+        if len(shared) == 1 and (group := shared[0]) is not self._behind:
+            ports, has_source = group.ports, source in group.sources
+            if len(ports) <= NOISE_PORTS:
+                is_sure = port in ports and (has_source or source not in self.of_source)
+            else:
+                is_minor = not has_source or group.sources[source] < STANDS_OUT
+                is_sure = is_minor and source not in self.of_source
+            if is_sure and earliest <= group.end and latest >= group.start:
                 return group
 
         best, fit = None, NO_FIT
-        for group in self._of_source.get(source, ()):
+        for group in (own := self.of_source.get(source, ())):
             if earliest > group.end or latest < group.start:
                 continue
             if target in group.targets:
-                if port in group.ports:
-                    return group
                 found = SAME_SHAPE if len(group.ports) > 1 else NEW_SHAPE
             elif port in group.ports:
                 found = SAME_SHAPE if len(group.targets) > 1 else NEW_SHAPE
@@ -170,6 +209,12 @@ class Grouping:
 
         stands_out = False
         for group in shared:
+            if group is self._behind:
+                # What is held cannot stop a source from standing out.
+                if group.sources.get(source, 0) >= STANDS_OUT:
+                    stands_out = True
+                    continue
+                self._members += self._count_held()
             if earliest > group.end or latest < group.start:
                 continue
             is_noise, has_source = len(group.ports) > NOISE_PORTS, source in group.sources
@@ -203,14 +248,17 @@ class Grouping:
                 continue
             if best is None or found > fit or (found == fit and group.records > best.records):
                 best, fit = group, found
-        best = best or _catch_all(self._of_source.get(source, []), start, end)
+        best = best or _catch_all(own, start, end)
         at_target = [] if best else self._of_target(target)
         if stands_out and len(at_target) < 2 * CROWD:
             return best
         return best or _catch_all(at_target, start, end)
 
     def _of_target(self, target: str) -> list[Group]:
-        return [*self._shared.get(target, ()), *self._single.get(target, ())]
+        groups = [*self.shared.get(target, ()), *self._single.get(target, ())]
+        if len(groups) >= 2 * CROWD:
+            self._members += self._count_held()
+        return groups
 
     def _remember(self, group: Group, members: Members, name: str, records: int) -> None:
         size = len(members)
@@ -232,10 +280,11 @@ class Grouping:
 
     def _make_room(self, source: str, target: str) -> None:
         if len(self.open) >= MAX_OPEN:
+            self._members += self._count_held()
             for group in sorted(self.open, key=_by_touch)[: MAX_OPEN // 10]:
                 self._close(group)
         # Only times that jump about can leave a host with more than a crowd.
-        if len(groups := self._of_source.get(source, [])) >= 2 * CROWD:
+        if len(groups := self.of_source.get(source, [])) >= 2 * CROWD:
             self._close(min(groups, key=_by_touch))
         if len(groups := self._of_target(target)) >= 2 * CROWD:
             self._close(min(groups, key=_by_touch))
@@ -268,10 +317,10 @@ class Grouping:
     def _places(self, group: Group) -> list[tuple[Index, str]]:
         source, target = next(iter(group.sources)), next(iter(group.targets))
         if len(group.sources) > 1:
-            return [(self._shared, target)]
+            return [(self.shared, target)]
         if len(group.targets) > 1:
-            return [(self._of_source, source)]
-        return [(self._of_source, source), (self._single, target)]
+            return [(self.of_source, source)]
+        return [(self.of_source, source), (self._single, target)]
 
     def _index(self, group: Group) -> None:
         # In an order that a restart does not change, since it settles ties.
@@ -285,11 +334,14 @@ class Grouping:
                 del index[host]
 
 
-def _deadline(group: Group) -> float:
+def end_of_day(group: Group) -> float:
     if group.opened == -math.inf:
-        return group.touched + QUIET
-    day_ends = group.opened + LONGEST + -group.opened % SLOT
-    return min(group.touched + QUIET, math.nextafter(day_ends, -math.inf))
+        return math.inf
+    return math.nextafter(group.opened + LONGEST + -group.opened % SLOT, -math.inf)
+
+
+def _deadline(group: Group) -> float:
+    return min(group.touched + QUIET, end_of_day(group))
 
 
 def _is_mixture(group: Group) -> bool:
@@ -300,7 +352,7 @@ def _is_shapeless(group: Group) -> bool:
     return group.records < YOUNG or _is_mixture(group)
 
 
-def _catch_all(groups: list[Group], start: float, end: float) -> Group | None:
+def _catch_all(groups: Sequence[Group], start: float, end: float) -> Group | None:
     """The alert that takes a stray record of a host that has a `CROWD` of them, if it has.
 
     It is the largest mixture, or else the smallest alert, so that no clear alert is blurred.

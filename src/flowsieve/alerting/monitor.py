@@ -50,7 +50,7 @@ class Monitor:
         self.checks = InputChecks(ReadOptions(since=since, until=until, strict_labels=False))
         self.rules = list(rules)
         self.tally = Tally(len(rules))
-        self._is_brief = brief
+        self.is_brief = brief
 
     def add(self, batch: Records) -> list[AlertUpdate]:
         return self.group(self.score(batch))
@@ -62,7 +62,7 @@ class Monitor:
 
     def group(self, verdicts: Verdicts) -> list[AlertUpdate]:
         self.tally.add_records(verdicts)
-        if not self._is_brief:
+        if not self.is_brief:
             self.tally.timeline.add(verdicts.records.meta["time"], verdicts.flagged)
         groups = self._wanted(self.groups.add(verdicts))
         if verdicts.flagged.any():
@@ -81,12 +81,12 @@ class Monitor:
     def _wanted(self, groups: list[Group]) -> list[Group]:
         closed = [group for group in groups if group.is_closed]
         self.tally.alert_count += len(closed)
-        return self.tally.among_the_worst(closed) if self._is_brief else groups
+        return self.tally.among_the_worst(closed) if self.is_brief else groups
 
     def _updates(self, groups: list[Group]) -> list[AlertUpdate]:
         updates = [AlertUpdate(group.alert(), group.is_closed) for group in groups]
         self.tally.add_alerts([update.alert for update in updates if update.is_closed])
-        return [] if self._is_brief else updates
+        return [] if self.is_brief else updates
 
     def _silence(self, verdicts: Verdicts) -> Verdicts:
         flagged = np.flatnonzero(verdicts.flagged)

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -10,9 +11,11 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from flowsieve.alerting.endpoints import endpoints, kinds, port_names
+from flowsieve.alerting.endpoints import endpoints
+from flowsieve.alerting.flagged import Flagged
 from flowsieve.alerting.group import Group, WorstRecord
-from flowsieve.alerting.grouping import LONGEST, QUIET, SLOT, STANDS_OUT, Grouping
+from flowsieve.alerting.grouping import LONGEST, QUIET, Grouping
+from flowsieve.alerting.noise import add_in_bulk
 from flowsieve.detector.scoring import Verdicts
 from flowsieve.features.windows.clock import Clock
 from flowsieve.records.connections import FAMILY
@@ -42,7 +45,7 @@ class GroupStream:
         flagged, set_back = verdicts.flagged, np.flatnonzero(clock < before - QUIET)
         for first, stop in pairwise([0, *set_back, len(clock)]):
             if len(rows := first + np.flatnonzero(flagged[first:stop])):
-                self._group(verdicts, rows, starts[rows], ends[rows], clock[rows])
+                self._group(Flagged.of(verdicts, rows, starts, ends, clock), verdicts.records.meta)
             self._grouping.expire(known[stop])
             if stop < len(clock):
                 self._grouping.set_back(clock[stop])
@@ -72,37 +75,19 @@ class GroupStream:
         updates, self._grouping.updates = self._grouping.updates, []
         return updates
 
-    def _group(
-        self,
-        verdicts: Verdicts,
-        rows: np.ndarray,
-        starts: np.ndarray,
-        ends: np.ndarray,
-        clock: np.ndarray,
-    ) -> None:
-        records = verdicts.records
-        if (parts := endpoints(records)) is None:
-            members = kinds(records, verdicts.category).to_frame()[rows]
-        else:
-            members = parts.select("source", "target", "port", "protocol")[rows]
-        sent, received = (_bytes(records, side, rows) for side in ("orig", "resp"))
-        numbers = [starts, ends, verdicts.score[rows], sent, received, clock, np.ones_like(rows)]
-        if not self._announces and (firsts := _runs(members, starts, clock)) is not None:
-            members, (rows, numbers) = members[firsts], _merged(rows, numbers, firsts)
-        if parts is None:
-            names = [members.to_series()] * 3
-        else:
-            names = [members["source"], members["target"], port_names(members)]
-        # A memoryview makes each Python number only when its turn comes.
-        columns: list[Any] = [*map(_shared_strings, names), *(each.data for each in numbers)]
+    def _group(self, flagged: Flagged, meta: pl.DataFrame) -> None:
+        names = flagged.names
 
         def name(row: int) -> str:
-            at = int(rows.searchsorted(row))
-            source, target, port, start = (column[at] for column in columns[:4])
-            place = records.meta.row(row)[:2] if math.isnan(start) else start
-            return hashlib.sha256(ascii(((source, target, port), place)).encode()).hexdigest()[:20]
+            at = bisect_left(flagged.rows.data, row)
+            members = tuple(names[places.item(at)] for places in flagged[1:4])
+            place = meta.row(row)[:2] if math.isnan(start := flagged.starts.item(at)) else start
+            return hashlib.sha256(ascii((members, place)).encode()).hexdigest()[:20]
 
-        self._grouping.add(zip(rows.data, *columns, strict=True), name)
+        if self._announces:
+            self._grouping.add(flagged.records(), name)
+        else:
+            add_in_bulk(self._grouping, flagged.merging_repeats(), name)
 
 
 def explain(groups: Sequence[Group], verdicts: Verdicts) -> None:
@@ -118,49 +103,8 @@ def explain(groups: Sequence[Group], verdicts: Verdicts) -> None:
         group.worst, group.worst_at = WorstRecord(**fields[at], reasons=tuple(reasons[at])), -1
 
 
-def _shared_strings(texts: pl.Series) -> list[str]:
-    """Like `to_list`, but with one object for equal texts, which is hashed only once."""
-    distinct = texts.unique()
-    codes = texts.cast(pl.Enum(distinct)).to_physical().to_numpy()
-    return distinct.to_numpy()[codes].tolist()
-
-
-def _runs(members: pl.DataFrame, starts: np.ndarray, clock: np.ndarray) -> np.ndarray | None:
-    """Where each run of records begins that are sure to join the same alert; None if none do.
-
-    Floods and beacons repeat one source, target and port. After enough repeats to stand out of
-    any noise, the rest of a slot's can be grouped as one, with the same result.
-    """
-    repeats = np.zeros(len(starts), bool)
-    slots = np.floor(clock / SLOT)
-    repeats[1:] = (slots[1:] == slots[:-1]) & ~(np.abs(np.diff(starts)) > SLOT)
-    for column in members:
-        repeats[1:] &= column[1:].eq_missing(column[:-1]).to_numpy()
-    positions = np.arange(len(starts))
-    is_first = positions - np.maximum.accumulate(positions * ~repeats) <= STANDS_OUT + 1
-    return None if is_first.all() else np.flatnonzero(is_first)
-
-
-def _merged(
-    rows: np.ndarray, numbers: list[np.ndarray], firsts: np.ndarray
-) -> tuple[np.ndarray, list[np.ndarray]]:
-    """For each run, the row of its worst record, and its numbers as `Flagged` has them."""
-    ways = (np.fmin, np.fmax, np.maximum, np.add, np.add, np.maximum, np.add)
-    merged = [way.reduceat(values, firsts) for way, values in zip(ways, numbers, strict=True)]
-    is_worst = numbers[2] == np.repeat(merged[2], merged[-1])
-    return np.minimum.reduceat(np.where(is_worst, rows, rows[-1]), firsts), merged
-
-
 def _times(records: Records) -> tuple[np.ndarray, np.ndarray]:
     if records.schema.family == FAMILY and len(records):
         return start_and_end(records.table)
     times = records.meta["time"].to_numpy()
     return times, times
-
-
-def _bytes(records: Records, side: str, rows: np.ndarray) -> np.ndarray:
-    """Of the payload, as a hunt counts them. Zero where the records do not tell."""
-    if records.schema.family != FAMILY or f"{side}_bytes" not in records.table.columns:
-        return np.zeros(len(rows))
-    sizes = records.table[f"{side}_bytes"].to_numpy()[rows].astype(float)
-    return np.where((sizes > 0) & (sizes < 2.0**63), sizes, 0)

@@ -9,6 +9,7 @@ from cyclopts import Parameter
 from flowsieve.cli import options as shared
 from flowsieve.cli.outputs import check_paths
 from flowsieve.records.errors import InputError
+from flowsieve.runtime.allocators import reuse_freed_memory
 from flowsieve.runtime.threads import limit_threads
 
 if TYPE_CHECKING:
@@ -62,6 +63,7 @@ def detect(
         limit_threads(threads)
     # The reading thread makes many short calls, and by default would wait 5 ms after each.
     sys.setswitchinterval(1e-4)
+    reuse_freed_memory()
     from flowsieve.readers.ahead import stream_ahead, stream_early
     from flowsieve.readers.live.log_files import is_pipe
 

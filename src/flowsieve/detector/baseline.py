@@ -92,7 +92,7 @@ class Baseline:
         """Whether no normal or unlabelled training record had this value. False if unknown."""
         if (seen := self.seen.get(name)) is None:
             return False
-        at = seen.searchsorted(checksum := _checksums([symbol])[0])
+        at = seen.searchsorted(checksum := np.uint32(zlib.crc32(symbol.encode())))
         return bool(at == len(seen) or seen[at] != checksum)
 
 

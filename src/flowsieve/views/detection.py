@@ -26,7 +26,7 @@ _LAST_DRAWN = LAST_TIME // 2  # An axis needs room beyond its last point.
 
 
 def detection_result(monitor: Monitor) -> Result:
-    """Call it after `monitor.finish`."""
+    """Call it after `monitor.finish`. A brief monitor has no exhibits."""
     scorer, tally = monitor.scorer, monitor.tally
     worst, silenced = [summary(alert) for alert in tally.worst], int(tally.silenced.sum())
     finding = (
@@ -43,6 +43,8 @@ def detection_result(monitor: Monitor) -> Result:
         "alerts": worst,
         "warnings": [word(diagnostic) for diagnostic in scorer.diagnostics()],
     }
+    if monitor.is_brief:
+        return Result("Detection", finding, values)
     exhibits = (
         _timeline(tally.timeline),
         _alerts(worst, tally.alert_count),
