@@ -1,5 +1,6 @@
 from flowsieve.cli import options as shared
 from flowsieve.cli.outputs import check_paths
+from flowsieve.runtime.allocators import reuse_freed_memory
 
 
 def inspect(
@@ -15,6 +16,7 @@ def inspect(
     Example: flowsieve inspect conn.log
     """
     check_paths(files, report=showing.report)
+    reuse_freed_memory()
     with shared.working(threads):
         from flowsieve.api import inspection
 

@@ -25,14 +25,16 @@ _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{group} '’]\d{{3}})+(?:[{mark}]\d*)?")
     for group, mark in (",.", ".,")
 }
+_PEEKED_ROWS = 4_096
+"""They show whether a column repeats, so that working on its distinct values alone is quicker."""
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
 def to_text(values: pl.Series) -> pl.Series:
     """Each cell as text, stripped of spaces. Null for an empty cell, ? or -."""
-    text = as_text(values).str.strip_chars(_PADDING)
-    is_missing = text.is_in(MISSING[:3])
-    return text.set(is_missing, None) if is_missing.any() else text
+    text = as_text(values)
+    repeats = len(text) > _PEEKED_ROWS and 4 * text.head(_PEEKED_ROWS).n_unique() < _PEEKED_ROWS
+    return map_distinct(text, _stripped) if repeats else _stripped(text)
 
 
 def to_symbols(values: pl.Series) -> pl.Series:
@@ -99,6 +101,14 @@ def as_text(values: pl.Series) -> pl.Series:
         text = [None if value is None else str(value) for value in values.to_list()]
         return pl.Series(values.name, text, pl.String)
     return (_without_nan(values) if values.dtype.is_float() else values).cast(pl.String)
+
+
+def _stripped(text: pl.Series) -> pl.Series:
+    # Searching all cells at once takes a quarter of the time of stripping them.
+    if any(map(text.str.join("").item().__contains__, _PADDING)):
+        text = text.str.strip_chars(_PADDING)
+    is_missing = (text == "") | (text == "?") | (text == "-")
+    return text.set(is_missing, None) if is_missing.any() else text
 
 
 def _respelled(text: pl.Series, spell: Callable[[str], str | None]) -> pl.Series:

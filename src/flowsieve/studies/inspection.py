@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from flowsieve.detector.preparation import prepare, reading_diagnostics
 from flowsieve.detector.sample import Sample
 from flowsieve.readers.contract import ReadOptions
@@ -37,4 +39,4 @@ def _audited_columns(batch: Records) -> Records:
     """Ids and addresses are most of a log's bytes, and sampling would copy them for nothing."""
     schema = batch.schema
     needed = {schema.label, schema.source_host, *(column.name for column in schema.features)}
-    return replace(batch, table=batch.table.select(c for c in batch.table if c.name in needed))
+    return replace(batch, table=pl.DataFrame([c for c in batch.table if c.name in needed]))

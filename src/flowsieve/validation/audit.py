@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.records.factors import as_places
 from flowsieve.records.labels import same_label, speaks_of_normal
 from flowsieve.records.limits import MAX_LABELS
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.records.schema import Column, Role
+from flowsieve.runtime.threads import map_threads
 from flowsieve.validation.bookkeeping import ENOUGH_ROWS
 from flowsieve.validation.label_copies import places_of
 from flowsieve.validation.leaks import LeakFinder, probe_rows
@@ -103,7 +105,8 @@ def shared_rows(records: Records, test: Records) -> int:
     """How many test rows have the same features as some training row."""
     if any(column.name not in test.table.columns for column in records.schema.features):
         return 0
-    return int(_identities(test, records).is_in(_identities(records, records).implode()).sum())
+    seen = pl.Series(_identities(records, records)).implode()
+    return int(pl.Series(_identities(test, records)).is_in(seen).sum())
 
 
 def telling_columns(records: Records) -> dict[str, float]:
@@ -115,19 +118,21 @@ def telling_columns(records: Records) -> dict[str, float]:
     parts = 2 * is_scored + (records.meta["label"].gather(rows) != NORMAL).to_numpy()
     if (sizes := np.bincount(parts, minlength=4)).min() < ENOUGH_ROWS:
         return {}
-    telling = {}
-    for column in _plain_features(records):
-        cells = 4 * _bins(records.table[column.name].gather(rows), column) + parts
+
+    def accuracy(column: Column) -> float:
+        cells = 4 * _bins(records.table[column.name][places], column) + parts
         shares = np.bincount(cells, minlength=cells.max() // 4 * 4 + 4).reshape(-1, 4) / sizes
         false_alarms, detected = shares[shares[:, 1] > shares[:, 0], 2:].sum(axis=0)
-        if (accuracy := min((detected + 1 - false_alarms) / 2, 1)) >= TELLING_ACCURACY:
-            telling[column.name] = float(accuracy)
-    return telling
+        return float(min((detected + 1 - false_alarms) / 2, 1))
+
+    columns, places = _plain_features(records), as_places(rows)
+    found = zip(columns, map_threads(accuracy, columns), strict=True)
+    return {column.name: share for column, share in found if share >= TELLING_ACCURACY}
 
 
 def row_keys(records: Records, codes: np.ndarray) -> np.ndarray:
     """A hash of each row's features, whose last bits are its label's code: 0 for no label."""
-    return _identities(records, records).to_numpy() & ~_CODE | codes.astype(np.uint64) & _CODE
+    return _identities(records, records) & ~_CODE | codes.astype(np.uint64) & _CODE
 
 
 def _copies(keys: np.ndarray) -> tuple[int, int]:
@@ -154,14 +159,15 @@ def _plain_features(records: Records) -> list[Column]:
     return [column for column in records.schema.features if column.role != Role.SEQUENCE]
 
 
-def _identities(records: Records, like: Records) -> pl.Series:
+def _identities(records: Records, like: Records) -> np.ndarray:
     """A hash of each row's features that does not depend on how a file's columns were typed."""
-    types = {Role.NUMBER: pl.Float64, Role.CATEGORY: pl.String, Role.SEQUENCE: pl.List(pl.Int64)}
-    columns = [
-        pl.col(column.name).cast(types[column.role], strict=False)  # type: ignore[arg-type]
-        for column in like.schema.features
-    ]
-    return row_hashes(records.table, columns)
+    types = {
+        Role.NUMBER: pl.Float64(),
+        Role.CATEGORY: pl.String(),
+        Role.SEQUENCE: pl.List(pl.Int64),
+    }
+    table, features = records.table, like.schema.features
+    return row_hashes([table[c.name].cast(types[c.role], strict=False) for c in features])
 
 
 def _bins(values: pl.Series, column: Column) -> np.ndarray:

@@ -22,6 +22,8 @@ LAGS = (4, 16, 128)
 """Rows apart at which a clock still rises, although flows are logged as they end."""
 EPOCH_SECONDS = (6.3e8, 2.2e9)
 """The years 1990 to 2039."""
+FIRST_DAY = 1990_01_01
+"""The least number that can be a date, in any spelling."""
 LONGEST_CAPTURE = 3.2e8
 """Ten years, in seconds. TCP sequence numbers and byte counts of that size spread far wider."""
 LAST_PORT = 65_535
@@ -56,18 +58,20 @@ def is_bell(ordered: np.ndarray) -> bool:
 
 def rests_at_a_bound(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     """Whether the least or the greatest value is far commoner than a clock would make it."""
-    share = max(np.mean(ordered == ordered[0]), np.mean(ordered == ordered[-1]))
-    return bool(share > max(0.1, 3 / len(distinct)))
+    lowest, below_top = ordered.searchsorted(ordered[0], "right"), ordered.searchsorted(ordered[-1])
+    return bool(max(lowest, len(ordered) - below_top) / len(ordered) > max(0.1, 3 / len(distinct)))
 
 
 def is_date(ordered: np.ndarray, distinct: np.ndarray) -> bool:
     """Seconds to nanoseconds since 1970, or 20240419. Zero and below stand for no time."""
+    if len(distinct) < 2 or distinct[-1] < FIRST_DAY:
+        return False
     times = ordered[np.searchsorted(ordered, 0, "right") :]
     if len(distinct) < (2 if len(times) == len(ordered) else ENOUGH_ROWS) or len(times) < 2:
         return False
     low, high = quantiles(times, 0.01, 0.99)
     for clock in (1, 1e6):  # Without HHMMSS, and with it.
-        if low >= 1990_01_01 * clock and high < 2040_00_00 * clock:
+        if low >= FIRST_DAY * clock and high < 2040_00_00 * clock:
             days = times // clock
             return is_whole(times) and bool(((days % 100 <= 31) & (days % 10_000 <= 12_31)).all())
     for unit in (1, 1e3, 1e6, 1e9):
@@ -94,7 +98,7 @@ def counts_up(values: np.ndarray, ordered: np.ndarray, distinct: np.ndarray) -> 
     A measurement that the file is sorted by does too, and is told by its tail. A count over a
     sliding window does while the window fills, and is told by resting at a bound.
     """
-    steps = np.diff(values)
+    steps = values[1:] - values[:-1]
     moves, along = _moves(steps)
     if moves < 4:
         return False

@@ -48,7 +48,7 @@ class LabelSample:
         if min(map(len, sides)) < FEWEST_PER_CLASS:
             return None
         drawn = [side.sample(min(len(side), ROWS_PER_CLASS), seed=0) for side in sides]
-        rows = pl.concat(drawn).to_numpy()
+        rows = pl.concat(drawn).to_numpy().astype(np.int64)
         return cls(rows, places_of(labels.gather(rows)), np.arange(len(rows)) >= len(drawn[0]))
 
 
@@ -69,7 +69,9 @@ def names_the_label(text: pl.Series, sample: LabelSample) -> bool:
 def encodes_the_label(values: np.ndarray, sample: LabelSample) -> bool:
     """Numbers that stand for the class or the kind of attack. NaN is a missing value."""
     is_attack, is_missing = sample.is_attack, np.isnan(values)
-    if abs(is_missing[is_attack].mean() - is_missing[~is_attack].mean()) >= PURE_CODES:
+    if is_missing.any() and (
+        abs(is_missing[is_attack].mean() - is_missing[~is_attack].mean()) >= PURE_CODES
+    ):
         return True
     distinct = np.unique(values)
     if not 2 <= len(distinct) <= MOST_CODES:
@@ -128,9 +130,7 @@ def follows_the_label(values: np.ndarray, sample: LabelSample) -> bool:
 
 def _purity(codes: np.ndarray, is_attack: np.ndarray) -> float:
     """Balanced accuracy of guessing each row's class from the other rows with its value."""
-    counts = [
-        np.bincount(codes[side], minlength=codes.max() + 1) for side in (~is_attack, is_attack)
-    ]
+    counts = np.bincount(2 * codes + is_attack, minlength=2 * codes.max() + 2).reshape(-1, 2).T
     recurs, recalls = counts[0] + counts[1] > 1, []
     for own, other in (counts, counts[::-1]):
         if own[recurs].sum() < max(FEWEST_PER_CLASS, min(own.sum() / 2, 2 * ENOUGH_ROWS)):

@@ -70,9 +70,9 @@ class LeakFinder:
 
     def _in_numbers(self, column: pl.Series, follows_address: bool) -> Leak | None:
         numbers = column.to_numpy()
-        values = numbers[self._rows]
+        values = numbers.take(self._rows)
         ordered, distinct = _sorted(values)
-        if len(distinct) > 1 and tests.is_date(ordered, distinct):
+        if tests.is_date(ordered, distinct):
             return Leak.DATE
         if len(column) < ENOUGH_ROWS:
             return None
@@ -80,11 +80,11 @@ class LeakFinder:
             found = self._bookkeeping(column, values, ordered, distinct, follows_address)
             if found:
                 return found
-        if len(distinct) > 1 and tests.is_address(ordered, distinct):
+        if tests.is_address(ordered, distinct):
             return Leak.ADDRESS
         if self._sample is None:
             return None
-        drawn = numbers[self._sample.rows]
+        drawn = numbers.take(self._sample.rows)
         if label_copies.encodes_the_label(drawn, self._sample):
             return Leak.LABEL
         if len(distinct) < ENOUGH_ROWS or tests.rests_at_a_bound(ordered, distinct):
@@ -130,11 +130,15 @@ class LeakFinder:
         kept = np.isfinite(values)
         if len(distinct) >= ENOUGH_ROWS and ordered[0] == ordered[len(ordered) // 5] == 0:
             kept &= values != 0
-            ordered, distinct = ordered[ordered != 0], distinct[1:]
+            ordered, distinct = ordered[ordered.searchsorted(0, "right") :], distinct[1:]
         is_all = kept.all()
-        yield values if is_all else values[kept], ordered, distinct
+        yield values if is_all else values.compress(kept), ordered, distinct
         for order in self._orders:
-            yield values[order if is_all else order[kept[order]]], ordered, distinct
+            yield (
+                values.take(order if is_all else order.compress(kept.take(order))),
+                ordered,
+                distinct,
+            )
 
 
 def probe_rows(height: int) -> np.ndarray:
@@ -147,17 +151,17 @@ def probe_rows(height: int) -> np.ndarray:
 
 def holds_dates(column: pl.Series) -> bool:
     """Whether nearly every number is a time since 1970, so that the rows can be ordered by it."""
-    if not column.count() or column.max() < 1e7:  # type: ignore[operator]
+    if not column.count() or column.max() < tests.FIRST_DAY:  # type: ignore[operator]
         return False
     ordered, distinct = _sorted(column.to_numpy()[probe_rows(len(column))])
-    return (
-        len(distinct) > 1 and ordered[len(ordered) // 20] > 0 and tests.is_date(ordered, distinct)
-    )
+    return tests.is_date(ordered, distinct) and ordered[len(ordered) // 20] > 0
 
 
 def _sorted(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    ordered = np.sort(values[np.isfinite(values)])
-    return ordered, ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    """The finite values in order, and the distinct ones."""
+    ordered = np.sort(values)
+    ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+    return ordered, np.concatenate([ordered[:1], ordered[1:][ordered[1:] > ordered[:-1]]])
 
 
 def _is_offset(values: np.ndarray) -> bool:

@@ -6,9 +6,11 @@ import numpy as np
 import polars as pl
 
 from flowsieve.records.records import Records
+from flowsieve.runtime.threads import map_blocks
 
 HASHED_ROWS = 65_536
-"""Polars copies all that it hashes, so rows are hashed this many at a time."""
+"""At a time, so that their hashes stay in the processor's cache from column to column."""
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 MOST_WEIGHT = 10
 """Identical rows count as at most this many, so that one much-copied row cannot fill a side."""
 
@@ -27,8 +29,8 @@ class Splitter:
     def of(cls, records: Records) -> "Splitter":
         meta = records.meta
         bundles = np.arange(len(records))
-        if features := [pl.col(column.name) for column in records.schema.features]:
-            bundles = codes_of(row_hashes(records.table, features))
+        if features := [records.table[column.name] for column in records.schema.features]:
+            bundles = codes_of(pl.Series(row_hashes(features)))
         if meta["group"].null_count() < len(meta):
             bundles = _joined(bundles, meta["group"])
         times = meta["time"]
@@ -86,9 +88,22 @@ def draw_rows(rows: np.ndarray | int, most: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(rows)[:most]
 
 
-def row_hashes(table: pl.DataFrame, columns: list[pl.Expr]) -> pl.Series:
-    starts = range(0, len(table) or 1, HASHED_ROWS)
-    return pl.concat([table.slice(at, HASHED_ROWS).select(columns).hash_rows() for at in starts])
+def row_hashes(columns: list[pl.Series]) -> np.ndarray:
+    """A 64-bit hash of each row, in half the time of Polars' own, which first copies the rows."""
+
+    def block(start: int, stop: int) -> np.ndarray:
+        hashes = np.zeros(stop - start, np.uint64)
+        for column in columns:
+            part = column.slice(start, stop - start)
+            is_float = part.dtype == pl.Float64  # Adding zero gives -0.0 the bits of 0.0.
+            hashes ^= (
+                (part.to_numpy() + 0.0).view(np.uint64) if is_float else part.hash().to_numpy()
+            )
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= _MIXER
+        return hashes
+
+    return np.concatenate(map_blocks(block, len(columns[0]), HASHED_ROWS) or [block(0, 0)])
 
 
 def _random_keys(count: int, seed: int, stream: int) -> np.ndarray:

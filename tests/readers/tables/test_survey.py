@@ -1,5 +1,6 @@
 """Tables whose first rows mislead, and the user's own roles."""
 
+import gzip
 import json
 
 import numpy as np
@@ -76,9 +77,29 @@ def test_a_large_table_waits_on_disk_and_reads_the_same(monkeypatch, tmp_path):
     assert len(spilled) > 3
 
 
-@pytest.mark.parametrize("float_cells", [0, 10**9])
-def test_whole_numbers_that_turn_out_to_be_codes_keep_their_spelling(monkeypatch, float_cells):
-    monkeypatch.setattr(converting, "FLOAT_CELLS", float_cells)
+@pytest.mark.parametrize("saved", ["plain", "gzip", "with a repeated header and a broken line"])
+def test_a_large_text_file_is_surveyed_by_seeking_and_reads_the_same(monkeypatch, tmp_path, saved):
+    random, kind, seconds = capture(0, 20_000)
+    planted = leaks(random, kind, seconds)
+    columns = {what: planted[what] for what in ("counter that restarts", "scenario", "offset")}
+    frame, _ = arranged(columns | measurements(random, kind), kind, "label", random)
+    late = ["0"] * 15_000 + ["GET", "PUT"] * 2_500
+    lines = frame.with_columns(verb=pl.Series(late)).write_csv().encode().splitlines(True)
+    if saved.startswith("with"):
+        lines[-9:-9] = [lines[0], b'1,"2\n']
+    text = b"".join(lines)
+    (path := tmp_path / "t.csv").write_bytes(gzip.compress(text, 1) if saved == "gzip" else text)
+    whole = fs.read(path)
+    held = []
+    monkeypatch.setattr(converting, "surveyed", lambda b: held.append(1) or survey.surveyed(b))
+    monkeypatch.setattr(survey, "SOUGHT_BYTES", 1000)
+    monkeypatch.setattr(survey, "SURVEY_ROWS", 16_000)
+    assert_same_records(fs.read(path), whole)
+    assert bool(held) == (saved == "gzip")
+    assert set(whole.table["verb"]) == {"0", "get", "put"}
+
+
+def test_whole_numbers_that_turn_out_to_be_codes_keep_their_spelling():
     chunks = [b"code,size\n" + b"-1,300\n7,5\n" * 20, b"-1,70000\nred,4\nblue,4\n" * 50]
     records = join_batches(DelimitedParser("t.csv", chunks[0], ReadOptions()).read(chunks))
     assert set(records.table["code"]) == {"-1", "7", "red", "blue"}

@@ -18,8 +18,8 @@ _SINGLY_QUOTED = re.compile(rb"(?<![^,\n])[ \t]*+'((?:[^'\\\n]|\\.)*+)'")
 
 
 def _recognises(head: bytes) -> bool:
-    text = _COMMENT.sub(b"", head.removeprefix(BOM_UTF8)).lstrip()
-    return text[:10].lower().startswith((b"@relation", b"@attribute"))
+    start = rb"(?i)(?:\s|%.*)*+@(relation|attribute)"
+    return re.match(start, head.removeprefix(BOM_UTF8)) is not None
 
 
 def _parser(name: str, head: bytes, options: ReadOptions) -> DelimitedParser:

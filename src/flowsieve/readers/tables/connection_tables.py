@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.cells import is_plainly_numeric, to_numbers
+from flowsieve.readers.cells import plain_type, to_numbers
 from flowsieve.readers.connection_values import TYPES
 from flowsieve.readers.connections import conform, schema_name
 from flowsieve.readers.contract import ReadOptions
@@ -32,12 +32,12 @@ class ConnectionConverter:
         if self._day_first is None:
             _refuse_unclear_dates(file, sample[:, self._time])
         self._numeric = [TYPES.get(field or "", pl.String) != pl.String for field in fields]
-        self.dtypes: list[type[pl.DataType]] = [
-            pl.Float64
-            if is_numeric and decimal != "," and is_plainly_numeric(values)
-            else pl.String
+        self.dtypes = [
+            plain_type(values) if is_numeric and decimal != "," else pl.String
             for is_numeric, values in zip(self._numeric, sample, strict=True)
         ]
+        if self.dtypes[self._time] == pl.Int64:  # Whole numbers would be read as text again.
+            self.dtypes[self._time] = pl.Float64
 
     def convert(self, cells: pl.DataFrame, rows: np.ndarray, lines: np.ndarray) -> Records:
         columns = [

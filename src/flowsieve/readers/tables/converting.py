@@ -1,14 +1,23 @@
 """A table's cells to records, the same for text, Parquet, workbooks and frames."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from flowsieve.readers.cells import as_text, is_finite, plain_type, to_numbers, to_symbols, to_text
+from flowsieve.readers.cells import (
+    as_text,
+    is_finite,
+    is_plainly_numeric,
+    plain_type,
+    to_numbers,
+    to_symbols,
+    to_text,
+)
 from flowsieve.readers.connections import has_connection_columns
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.tables.connection_tables import ConnectionConverter
@@ -18,7 +27,6 @@ from flowsieve.readers.tables.label_columns import is_named_like_a_label
 from flowsieve.readers.tables.plan import Plan, make_plan
 from flowsieve.readers.tables.roles import RECURRING_WORDS, TYPO, column_by_name
 from flowsieve.readers.tables.survey import Cells, surveyed
-from flowsieve.records.factors import map_distinct
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import SKIPPED, Records, make_meta
 from flowsieve.records.schema import GROUP, LEARNABLE, Column, Role, Schema
@@ -26,8 +34,6 @@ from flowsieve.runtime.threads import map_threads
 
 FIRST_ROWS = 1000
 """They settle a table's layout and decimal mark, and all the rest if it is read as it grows."""
-FLOAT_CELLS = 36_000_000
-"""Held as floats, they take about half of `survey.HELD_BYTES`. Later ones are shrunk to fit it."""
 _EITHER_MARK = r"^\s*[-+]?\d{1,3},\d{3}\s*$"
 
 
@@ -50,7 +56,6 @@ class TableConverter:
         ]
         """What to parse each column of a text file as."""
         self._is_whole = [dtype == pl.Int64 for dtype in self.dtypes]
-        self._held_cells = 0
 
     @property
     def needs_survey(self) -> bool:
@@ -87,14 +92,10 @@ class TableConverter:
         schema = Schema(plan.format, layout.family, tuple(plan.columns))
         return Records(table, schema, meta, skipped, dict(+counts))
 
-    def for_holding(self, cells: Cells) -> Cells:
-        """Parsed integers as the floats they will be or, deep in a large table, in few bytes."""
-        self._held_cells += cells.frame.height * cells.frame.width
-        is_large = self._held_cells > FLOAT_CELLS
+    def with_floats(self, cells: Cells) -> Cells:
+        """Parsed integers as the floats they will be. Holding both would double the page faults."""
         columns = [
-            (raw.shrink_dtype() if is_large else raw.cast(pl.Float64))
-            if is_whole and raw.dtype == pl.Int64
-            else raw
+            raw.cast(pl.Float64) if is_whole and raw.dtype == pl.Int64 else raw
             for raw, is_whole in zip(cells.frame, self._is_whole, strict=True)
         ]
         return replace(cells, frame=pl.DataFrame(columns))
@@ -137,7 +138,7 @@ class TableConverter:
         if column.role != Role.NUMBER:
             if is_whole and raw.dtype == pl.Float64:
                 raw = raw.cast(pl.String).str.strip_suffix(".0")
-            tidy = {Role.CATEGORY: to_symbols, Role.IGNORED: as_text}.get(column.role, _to_text)
+            tidy = {Role.CATEGORY: to_symbols, Role.IGNORED: as_text}.get(column.role, to_text)
             return tidy(raw), None, 0
         values, bad = to_numbers(raw, self._decimal)
         if bad is None:
@@ -193,13 +194,21 @@ def convert_batch(converter: Converter, cells: Cells) -> Records:
     return with_skipped(replace(records, counts={**records.counts, **cells.counts}), cells.skipped)
 
 
-def convert_table(converter: Converter, batches: Iterable[Cells]) -> Iterator[Records]:
-    """A finished table. Unless its roles are known, none of it comes until all has been seen."""
-    if not (isinstance(converter, TableConverter) and converter.needs_survey):
+def convert_table(
+    converter: Converter,
+    batches: Iterable[Cells],
+    draw_sample: Callable[[], pl.DataFrame | None] = lambda: None,
+) -> Iterator[Records]:
+    """A finished table. Unless its roles are known, a sample of all of it must decide them first.
+
+    If `draw_sample` gives none, the batches are held back until all have been seen.
+    """
+    with ExitStack() as stack:
+        if isinstance(converter, TableConverter) and converter.needs_survey:
+            if (sample := draw_sample()) is None:
+                sample, batches = stack.enter_context(surveyed(map(converter.with_floats, batches)))
+            converter.sample, sample = sample, None
         yield from (convert_batch(converter, cells) for cells in batches)
-        return
-    with surveyed(map(converter.for_holding, batches)) as (converter.sample, again):
-        yield from (convert_batch(converter, cells) for cells in again)
 
 
 def with_skipped(records: Records, skipped: pl.DataFrame) -> Records:
@@ -211,17 +220,16 @@ def with_skipped(records: Records, skipped: pl.DataFrame) -> Records:
 def _non_records(cells: pl.DataFrame, table: pl.DataFrame, columns: list[Column]) -> list[pl.Expr]:
     """Why rows that only a spreadsheet has are skipped, if there may be any."""
     faults: list[pl.Expr] = []
-    features = [table[column.name] for column in columns if column.role in LEARNABLE]
-    if features and all(values.has_nulls() for values in features):
-        is_empty = pl.all_horizontal(values.is_null() for values in features)
+    features = [column.name for column in columns if column.role in LEARNABLE]
+    if features and all(table[name].has_nulls() for name in features):
+        is_empty = pl.all_horizontal(table[name].is_null() for name in features)
         faults.append(pl.when(is_empty).then(pl.lit("no feature has a value")))
-    if cells.dtypes[0] == pl.String and any(values.has_nulls() for values in table):
+    if (
+        cells.dtypes[0] == pl.String
+        and any(table.null_count().row(0))
+        and not is_plainly_numeric(cells[:, 0])
+    ):
         is_total = cells[:, 0].str.contains(r"(?i)^\s*((grand )?totals?|sum|average)\W*$")
         has_gap = pl.any_horizontal(values.is_null() for values in table)
         faults.append(pl.when(has_gap & is_total).then(pl.lit("a row of totals")))
     return faults
-
-
-def _to_text(values: pl.Series) -> pl.Series:
-    """`to_text`, at a third of the cost for labels and addresses, which repeat."""
-    return map_distinct(as_text(values), to_text)

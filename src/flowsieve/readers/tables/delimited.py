@@ -4,6 +4,7 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -25,7 +26,7 @@ from flowsieve.readers.tables.converting import (
 )
 from flowsieve.readers.tables.dialect import Dialect, sniff
 from flowsieve.readers.tables.roles import RECURRING_WORDS
-from flowsieve.readers.tables.survey import Cells
+from flowsieve.readers.tables.survey import Cells, sought_lines
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import canonical, is_cut_short, name_key
 from flowsieve.records.limits import MAX_LINE_BYTES, check_columns
@@ -77,12 +78,23 @@ class DelimitedParser:
             return Records(pl.DataFrame(), Schema("table", "table", ()), make_meta(0))
         return self._unless_cut(convert_batch(self._reading[1], cells))
 
-    def read(self, chunks: Iterable[bytes]) -> Iterator[Records]:
+    def read(self, chunks: Iterable[bytes], source: Source | None = None) -> Iterator[Records]:
         """The next chunk is split while this one is converted."""
         batches = read_ahead(filter(None, map(self._split, chain(chunks, [b""]))))
         if (first := next(batches, None)) and self._reading:
-            table = convert_table(self._reading[1], chain([first], batches))
+            table = convert_table(
+                self._reading[1], chain([first], batches), partial(self._sought, source)
+            )
             yield from map(self._unless_cut, table)
+
+    def _sought(self, source: Source | None) -> pl.DataFrame | None:
+        assert self._reading
+        dialect, converter = self._reading
+        body = self._start.split(b"\n", dialect.preamble)[-1]
+        if source is None or (lines := sought_lines(source, body, dialect.width)) is None:
+            return None
+        split = split_lines(self._prepare(lines), dialect.separator, converter.dtypes, widen=True)
+        return self._without_headers(split, dialect.header, False).cells
 
     def _split(self, chunk: bytes) -> Cells | None:
         is_last, may_be_cut = not chunk, isinstance(chunk, LastLine)
@@ -116,11 +128,10 @@ class DelimitedParser:
     def _plan(self, chunk: bytes, is_last: bool) -> bool:
         """Find the dialect and make the converter. False while a growing file has no record."""
         dialect = self._find_dialect(self._start)
-        if dialect is None or not dialect.has_records:
-            self._start = first_lines(chunk[:HEAD_BYTES])
-            if (dialect := self._find_dialect(self._start)) is None or not dialect.has_records:
-                # A header and one record may each be as long as a line can be.
-                self._start = first_lines(chunk[: 2 * MAX_LINE_BYTES + 2])
+        # A header and one record may each be as long as a line can be.
+        for size in (HEAD_BYTES, 2 * MAX_LINE_BYTES + 2):
+            if dialect is None or not dialect.has_records:
+                self._start = first_lines(chunk[:size])
                 dialect = self._find_dialect(self._start)
         if dialect is None or not dialect.has_records:
             if len(chunk) > 2 * MAX_LINE_BYTES or (is_last and dialect is None):
@@ -150,6 +161,8 @@ class DelimitedParser:
             distinct = cell.filter(is_name).unique()
             found = distinct.str.to_lowercase().str.replace_all(r"[\W_]+", "").is_in(keys)
             is_name &= cell.is_in(distinct.filter(found).implode()).fill_null(False)
+            if not is_name.any():
+                return split
         keep = np.ones(split.cells.height, bool)
         for index, row in zip(is_name.arg_true(), split.cells.filter(is_name).rows(), strict=True):
             again = [name_key(cell or "") for cell in row]
@@ -217,7 +230,7 @@ def text_format(
     parser: Callable[[str, bytes, ReadOptions], DelimitedParser],
 ) -> Format:
     def read(source: Source, options: ReadOptions) -> Iterator[Records]:
-        return parser(source.name, source.head, options).read(whole_lines(source))
+        return parser(source.name, source.head, options).read(whole_lines(source), source)
 
     return Format(name, recognises, parser=parser, read=read)
 

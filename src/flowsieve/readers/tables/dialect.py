@@ -34,8 +34,9 @@ def sniff(start: bytes) -> Dialect | None:
     if numbers.is_empty():
         return None
     best, separator, width, rows = 0, "", 0, []
-    for mark in SEPARATORS:
-        fields = split_fields(lines[numbers], mark)
+    first_lines = lines[numbers]
+    for mark in filter("".join(first_lines).__contains__, SEPARATORS):
+        fields = split_fields(first_lines, mark)
         widths = Counter(count for count in fields.list.len() if count and count > 1)
         if not widths:
             continue
@@ -51,11 +52,11 @@ def sniff(start: bytes) -> Dialect | None:
     position = _header_position(rows, width)
     if position is None:
         # A damaged first record must be counted as one, and not be taken for a title.
-        parts = lines[numbers].str.split(separator).to_list()
+        parts = first_lines.str.split(separator).to_list()
         first = next((i for i, row in enumerate(parts) if _is_record(row)), 0)
         return Dialect(separator, width, None, numbers[first], first)
     header = _header_names(rows[position], rows[position + 1 :], width)
-    is_spaced = separator in ",;" and f"{separator} " in lines[numbers[position]]
+    is_spaced = separator in ",;" and f"{separator} " in first_lines[position]
     if not _is_tabular(header, rows[position + 1 :], is_spaced):
         return None
     has_records = position + 1 < len(rows)

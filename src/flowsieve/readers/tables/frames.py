@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
@@ -46,12 +46,11 @@ def is_frame(source: Any) -> bool:
 
 def read_frame(frame: Any, options: ReadOptions) -> Iterator[Records]:
     if isinstance(frame, pl.DataFrame | pl.LazyFrame):
-        cells = frame.lazy().collect()
-        return _read_parts(FRAME_NAME, cells.columns, [cells], options)
+        return _read_parts(FRAME_NAME, [frame.lazy().collect()], options)
     if frame.ndim != 2:
         raise InputError("A single series is not a table. Pass a frame.")
     columns = [column_from_pandas(frame.iloc[:, i]).alias(str(i)) for i in range(frame.shape[1])]
-    return _read_parts(FRAME_NAME, list(map(str, frame.columns)), [pl.DataFrame(columns)], options)
+    return _read_parts(FRAME_NAME, [pl.DataFrame(columns)], options, list(map(str, frame.columns)))
 
 
 def column_from_pandas(values: Any) -> pl.Series:
@@ -68,11 +67,12 @@ def column_from_pandas(values: Any) -> pl.Series:
 
 
 def _read_parts(
-    name: str, header: list[str], parts: Iterable[pl.DataFrame], options: ReadOptions
+    name: str, parts: Iterable[pl.DataFrame], options: ReadOptions, header: list[str] | None = None
 ) -> Iterator[Records]:
     batches = _numbered(parts)
     if (first := next(batches, None)) is None:
         return
+    header = header or first.frame.columns
     if len(header) > _FEW_COLUMNS and not is_header(header):
         raise InputError(
             f"{name}: its column names look like a record. If the original has no "
@@ -95,7 +95,10 @@ def _numbered(parts: Iterable[pl.DataFrame]) -> Iterator[Cells]:
             done += part.height
 
 
-def _read_parquet(source: Source, options: ReadOptions) -> Iterator[Records]:
+def parquet_batches(
+    source: Source, choose: Callable[[list[str]], list[str]] = list
+) -> Iterator[pl.DataFrame]:
+    """The columns that `choose` picks from the file's names, `BATCH_CELLS` cells at a time."""
     # Its index is at the end, and the source may be a pipe.
     with tempfile.TemporaryFile() as file:
         shutil.copyfileobj(source.stream, file)
@@ -103,23 +106,22 @@ def _read_parquet(source: Source, options: ReadOptions) -> Iterator[Records]:
         file.seek(0)
         with _explained(source.name, "Parquet file"):
             table = pl.scan_parquet(file)
-            header = table.collect_schema().names()
+            names = choose(header := table.collect_schema().names())
+            check_columns(source.name, len(names))
             height = table.select(pl.len()).collect().item()
-        check_columns(source.name, len(header))
-        if height * len(header) > max(BATCH_CELLS, MAX_PARQUET_CELLS_PER_BYTE * size):
-            raise InputError(
-                f"{source.name}: over the limit of {MAX_PARQUET_CELLS_PER_BYTE:,} cells for each "
-                "byte of a Parquet file. If it really holds records, save it as CSV."
-            )
-        step = BATCH_CELLS // max(len(header), 1)
-
-        def parts() -> Iterator[pl.DataFrame]:
+            if height * len(names) > max(BATCH_CELLS, MAX_PARQUET_CELLS_PER_BYTE * size):
+                raise InputError(
+                    f"{source.name}: over the limit of {MAX_PARQUET_CELLS_PER_BYTE:,} cells for "
+                    "each byte of a Parquet file. If it really holds records, save it as CSV."
+                )
+            table = table.select(pl.nth([header.index(name) for name in names]))
+            step = BATCH_CELLS // max(len(names), 1)
             for start in range(0, height, step):
-                with _explained(source.name, "Parquet file"):
-                    part = table.slice(start, step).collect()
-                yield part
+                yield table.slice(start, step).collect()
 
-        yield from _read_parts(source.name, header, parts(), options)
+
+def _read_parquet(source: Source, options: ReadOptions) -> Iterator[Records]:
+    return _read_parts(source.name, parquet_batches(source), options)
 
 
 def _read_workbook(source: Source, options: ReadOptions) -> Iterator[Records]:

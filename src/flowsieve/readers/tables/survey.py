@@ -1,13 +1,15 @@
-"""Hold a table's batches back, in bounded memory, while a sample of all of it is drawn."""
+"""A sample of all of a table: read from all over a large file, or drawn while its batches wait."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from flowsieve.readers.contract import Source
 from flowsieve.records.records import SKIPPED
 from flowsieve.runtime.spill import Spill
 from flowsieve.validation.leaks import STRETCH_ROWS
@@ -16,7 +18,8 @@ HELD_BYTES = 512 << 20
 """Batches past this much wait in a temporary file, which is faster than parsing them twice."""
 SURVEY_ROWS, SURVEY_CELLS = 131_072, 16_000_000
 """A larger table is judged by stretches of rows at even intervals."""
-_FEWEST_ROWS = 4 * STRETCH_ROWS
+SOUGHT_BYTES = 200 << 20
+"""From this size on, parsing a sample twice is quicker than holding the table."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,26 @@ class Cells:
     counts: dict[str, int] = field(default_factory=dict)
 
 
+def sought_lines(source: Source, body: bytes, width: int) -> bytes | None:
+    """Stretches of lines at even intervals, if this is a large file that holds just this text.
+
+    `body` has its first records, and is the first stretch.
+    """
+    if source.path is None or (size := Path(source.path).stat().st_size) < SOUGHT_BYTES:
+        return None
+    count = _most_rows(width) // (2 * STRETCH_ROWS)
+    length = min(STRETCH_ROWS * len(body) // body.count(b"\n"), size // count)
+    parts = [body]
+    with Path(source.path).open("rb") as file:
+        if file.read(len(source.head)) != source.head:
+            return None
+        for start in np.linspace(0, size - length, count, dtype=np.int64)[1:]:
+            file.seek(start)
+            text = file.read(length)
+            parts.append(text[text.find(b"\n") + 1 : text.rfind(b"\n") + 1])
+    return b"".join(parts)
+
+
 @contextmanager
 def surveyed(batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame, Iterator[Cells]]]:
     """The sample, and the same batches again. There must be at least one."""
@@ -41,7 +64,7 @@ def surveyed(batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame, Iterator[
             frame = batch.frame
             stretches = np.arange(seen, seen + frame.height) // STRETCH_ROWS
             seen, size = seen + frame.height, size + int(frame.estimated_size())
-            while seen > stride * max(min(SURVEY_ROWS, SURVEY_CELLS // frame.width), _FEWEST_ROWS):
+            while seen > stride * _most_rows(frame.width):
                 stride *= 4
             is_spilled = size > HELD_BYTES and pl.Object not in frame.dtypes
             load = spill.put(frame, "uncompressed") if is_spilled else frame.clone
@@ -58,3 +81,7 @@ def surveyed(batches: Iterable[Cells]) -> Iterator[tuple[pl.DataFrame, Iterator[
         parts.clear()
         released = (held.popleft() for _ in range(len(held)))
         yield sample, (replace(batch, frame=load()) for batch, load in released)
+
+
+def _most_rows(width: int) -> int:
+    return max(min(SURVEY_ROWS, SURVEY_CELLS // width), 4 * STRETCH_ROWS)
