@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from publicsuffixlist import PublicSuffixList
 
-from flowsieve.hunting import site, spool
+from flowsieve.hunting import site, size_limits, spool
 from flowsieve.hunting.domains import registered_domains
 from flowsieve.hunting.popularity import popular_domains
 from flowsieve.hunting.rhythm import BANDS
@@ -22,6 +22,7 @@ from flowsieve.readers.traffic import read_traffic
 from flowsieve.readers.traffic_batches import join_traffic
 from flowsieve.readers.traffic_files import traffic_files
 from flowsieve.records.addresses import address_numbers, within
+from flowsieve.records.errors import InputError
 from flowsieve.records.traffic import Traffic
 from flowsieve.studies.simulate import write_zeek_log
 from flowsieve.studies.simulated_office import simulate_office, timer
@@ -161,3 +162,21 @@ def test_a_bands_chance_is_the_most_that_random_gaps_reach(band):
         for low in np.geomspace(0.05, 4, 40)
     ]
     assert max(shares) == pytest.approx(band.chance, abs=0.012)
+
+
+@pytest.mark.parametrize(
+    ("limit", "count", "message"),
+    [
+        ("MAX_HOST_ROWS", 50, "10.0.1.5 has more than the limit of 49 peers"),
+        ("MAX_HUNT_NAMES", 54, "limit of 53 different addresses"),
+    ],
+)
+def test_a_hunt_is_refused_just_past_each_limit(logs, hunt, monkeypatch, limit, count, message):
+    for number in range(50):
+        logs.connect(np.array([60.0]), "10.0.1.5", f"203.0.113.{number}")
+    logs.connect(np.array([60.0]), "10.0.1.6", "203.0.113.1")
+    monkeypatch.setattr(size_limits, limit, count)
+    assert hunt(logs) == []
+    monkeypatch.setattr(size_limits, limit, count - 1)
+    with pytest.raises(InputError, match=message):
+        hunt(logs)

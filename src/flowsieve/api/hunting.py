@@ -20,7 +20,7 @@ from flowsieve.readers.times import parse_moment
 from flowsieve.readers.traffic_files import traffic_files
 from flowsieve.records.errors import InputError, InputWarning
 from flowsieve.runtime.forks import require_polars
-from flowsieve.views.hunt.output import warnings_of
+from flowsieve.views.hunt.output import raise_any_damage, warnings_of
 from flowsieve.views.hunt.records import alert_frame
 
 if TYPE_CHECKING:
@@ -135,8 +135,7 @@ def require_records(tally: Tally, options: ReadOptions) -> None:
     """Nothing read must never pass for nothing found."""
     if tally.connections or tally.events:
         return
-    if problems := warnings_of(tally):
-        raise InputError(f"Nothing could be read. {problems[0]}")
+    raise_any_damage(tally)
     if options.since is not None or options.until is not None:
         raise InputError("No record lies between --since and --until. Times are read as UTC.")
     met = f" (only {', '.join(tally.counts)})" if tally.counts else ""

@@ -28,7 +28,7 @@ from flowsieve.store.alerts import find_alert
 from flowsieve.store.database import open_database
 from flowsieve.store.marks import Status, add_marks, restore_marks
 from flowsieve.store.site import REPORT_HOURS, Report, SiteStore, open_store
-from flowsieve.views.hunt.output import warnings_of
+from flowsieve.views.hunt.output import raise_any_damage
 from flowsieve.views.messages import word
 
 if TYPE_CHECKING:
@@ -57,8 +57,7 @@ class StoreHunt:
             tally = store.read_new()
             if not store.summaries.hours() and self.places:
                 traffic_files(self.places, self.options)  # Says what is wrong with them.
-                if problems := warnings_of(tally):
-                    raise InputError(f"Nothing could be read. {problems[0]}")
+                raise_any_damage(tally)
             since, until = self.options.since, self.options.until
             flagged = partial(self._flagged, tally)
             report = store.report(self.settings, since, until, flagged, notifier.receivers)

@@ -109,8 +109,8 @@ class Activity:
             rows = self.summary[source].with_columns(count=count, time=first)
             rows = joined(rows.select(*kept, "count", "time"), chosen.drop("source").unique(), keys)
             rows = rows.with_columns(pl.col("^name$").cast(pl.String))
-            parts.append(rows.drop(set(keys) - set(PAIR)).lazy())
-        return pl.concat(parts, how="diagonal").collect()
+            parts.append(rows.drop(set(keys) - set(PAIR)))
+        return pl.concat(parts, how="diagonal")
 
 
 def _is_allowed(

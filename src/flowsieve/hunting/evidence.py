@@ -8,6 +8,7 @@ import polars as pl
 from flowsieve.alerting.alert import MAX_LISTED, Alert
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.beats import HOUR_MS
+from flowsieve.hunting.groups import Groups
 from flowsieve.hunting.ranking import Incident, alert_id
 from flowsieve.hunting.rhythm import BINS_PER_OCTAVE, beat_times, gaps_of
 from flowsieve.hunting.weights import THRESHOLDS
@@ -77,25 +78,24 @@ def _totals(links: pl.DataFrame) -> list[pl.DataFrame]:
         bytes_received=pl.when(began).then("received").otherwise("sent").sum(),
         lookups=pl.col("connections").filter(is_lookup).sum(),
     )
-    lists = [
-        links.drop_nulls(name)
-        .group_by("series", name)
-        .agg(pl.sum("connections", "sent"))
-        .sort("connections", "sent", _as_ordered(name), descending=[True, True, False])
+    return [totals, *(_busiest(links, name) for name in ("peer", "domain", "port"))]
+
+
+def _busiest(links: pl.DataFrame, name: str) -> pl.DataFrame:
+    rows = links.select("series", name, "connections", "sent").drop_nulls(name)
+    # Text sorts several times faster than categories do, and in the same order.
+    ordered = pl.col(name) if name == "port" else pl.col(name).cast(pl.String)
+    return (
+        Groups(rows, ("series", name))
+        .totals(("connections", "sent"))
+        .sort("connections", "sent", ordered, descending=[True, True, False])
         .group_by("series")
         .agg(
             pl.col(name).head(MAX_LISTED).alias(f"{name}s"),
             pl.col("connections").head(BUSIEST_SHOWN).alias(f"by_{name}"),
             pl.len().alias(f"{name}_count"),
         )
-        for name in ("peer", "domain", "port")
-    ]
-    return [totals, *lists]
-
-
-def _as_ordered(name: str) -> pl.Expr:
-    """Text sorts several times faster than categories do, and in the same order."""
-    return pl.col(name) if name == "port" else pl.col(name).cast(pl.String)
+    )
 
 
 def _hours(hourly: pl.DataFrame) -> pl.DataFrame:
@@ -123,9 +123,13 @@ def _samples(hourly: pl.DataFrame) -> pl.DataFrame:
         "file", "row", "uid", "host", "peer", "port", "name", time=_iso(pl.col("time"))
     )
     return (
-        hourly.sort("time", "peer", "port", "host", "hour", "uid")
+        hourly.select(
+            "series", "file", "row", "uid", "host", "peer", "port", "name", "time", "hour"
+        )
+        .sort("time", "peer", "port", "host", "hour", "uid")
+        .filter(step.is_first_distinct().over("series"))
         .group_by("series")
-        .agg(samples=shown.filter(step.is_first_distinct()))
+        .agg(samples=shown)
     )
 
 

@@ -8,7 +8,9 @@ from typing import Self
 
 import polars as pl
 
+from flowsieve.hunting.size_limits import SizeCheck
 from flowsieve.hunting.summary import Summary, merge
+from flowsieve.records.factors import NAME, distinct_values
 from flowsieve.runtime.spill import Spill
 
 Spilled = dict[str, Callable[[], pl.DataFrame]]
@@ -23,13 +25,14 @@ def size_of(summary: Summary) -> int:
 
 
 class Spool:
-    """Threads may add to it at once. Leaving its `with` block frees the disk."""
+    """Threads may add to it at once, up to the limits of `SizeCheck`. Its exit frees the disk."""
 
     def __init__(self) -> None:
         self._held: list[Summary] = []
         self._files: list[Spilled] = []
         self._bytes = 0
         self._spill = Spill()
+        self._size = SizeCheck()
         self._lock = Lock()
 
     def __enter__(self) -> Self:
@@ -40,6 +43,7 @@ class Spool:
 
     def add(self, summary: Summary) -> None:
         with self._lock:
+            self._size.add(summary)
             self._held.append(summary)
             self._bytes += size_of(summary)
             # Merged first, as each file is later cut into a piece for every partition.
@@ -81,7 +85,21 @@ class Spool:
             yield merge(map(_read, files))
 
     def _write(self, summary: Summary) -> Spilled:
-        return {name: self._spill.put(frame) for name, frame in summary.items() if frame.height}
+        return {name: self._put(frame) for name, frame in summary.items() if frame.height}
+
+    def _put(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
+        """Categories go as numbers. As text they would take five times as long."""
+        names = {each.name: distinct_values(each) for each in frame if each.dtype == NAME}
+        read = self._spill.put(
+            frame.with_columns(**{k: places for k, (_, places) in names.items()})
+        )
+        kept = [distinct for distinct, _ in names.values()]
+
+        def restored() -> pl.DataFrame:
+            rows = read()
+            return rows.with_columns(distinct[rows[distinct.name]] for distinct in kept)
+
+        return restored
 
 
 def _read(spilled: Spilled) -> Summary:

@@ -33,6 +33,10 @@ MAX_FLOW_RECORD_BYTES = 64 << 20
 """One JSON object of a flow log that is not written a line at a time."""
 MAX_OPEN_FLOWS = 1 << 21
 """Connections of a flow log that may yet go on. Past it, the longest silent is ended early."""
+MAX_HOST_ROWS = 10_000_000
+"""One host's rows in a hunt's hourly summaries. They are weighed together, in 1 GB a million."""
+MAX_HUNT_NAMES = 10_000_000
+"""Different addresses and domains in one hunt. All stay in memory."""
 
 
 def check_columns(name: str, count: int) -> None:

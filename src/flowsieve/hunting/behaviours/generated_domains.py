@@ -18,6 +18,8 @@ MIN_SIBLINGS = 3
 """Nonexistent domains of one length and ending, for an existing one like them to be listed too."""
 
 _LABEL_LETTERS = 63
+_SCORED_AT_ONCE = 10_000
+"""Each takes a kilobyte meanwhile."""
 
 
 def find(activity: Activity) -> pl.DataFrame:
@@ -76,7 +78,13 @@ def _is_unlikely(domains: pl.Series) -> pl.Series:
     if domains.is_empty():
         return pl.Series([], dtype=pl.Boolean)
     log_chances, limit = _letter_model()
-    return pl.Series(_likelihood(_letter_pairs(domains), log_chances) < limit)
+    parts = (
+        domains[start : start + _SCORED_AT_ONCE]
+        for start in range(0, len(domains), _SCORED_AT_ONCE)
+    )
+    return pl.concat(
+        pl.Series(_likelihood(_letter_pairs(part), log_chances) < limit) for part in parts
+    )
 
 
 @cache

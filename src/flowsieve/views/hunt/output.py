@@ -9,11 +9,17 @@ from rich.console import Console
 from flowsieve.alerting.alert import Alert
 from flowsieve.hunting.pipeline import Outcome, Tally
 from flowsieve.records.diagnostics import Diagnostic
+from flowsieve.records.errors import InputError
 from flowsieve.views.amounts import counted
+from flowsieve.records.errors import InputError
 from flowsieve.views.ecs_fields import iso_time
+from flowsieve.records.errors import InputError
 from flowsieve.views.hunt import records
+from flowsieve.records.errors import InputError
 from flowsieve.views.hunt.headline import severity_counts
+from flowsieve.records.errors import InputError
 from flowsieve.views.hunt.table import print_alerts
+from flowsieve.records.errors import InputError
 from flowsieve.views.messages import word
 
 if TYPE_CHECKING:
@@ -30,7 +36,8 @@ def alerts_text(alerts: Sequence[Alert], format: Format, header: bool = True) ->
         case "csv":
             return records.csv_text(alerts, header)
         case "ecs":
-            from flowsieve.views.hunt.ecs import ecs_lines
+            from flowsieve.records.errors import InputError
+from flowsieve.views.hunt.ecs import ecs_lines
 
             return ecs_lines(alerts)
     text = StringIO()
@@ -67,6 +74,12 @@ def closing_line(
     if outcome.allowed:
         line += f" The allow list took out {outcome.allowed:,} connections and look-ups."
     return line
+
+
+def raise_any_damage(tally: Tally) -> None:
+    """For when nothing was read, and what would be a warning is the cause."""
+    if problems := warnings_of(tally):
+        raise InputError(f"Nothing could be read. {problems[0]}")
 
 
 def warnings_of(tally: Tally) -> list[str]:
