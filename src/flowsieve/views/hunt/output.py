@@ -11,15 +11,10 @@ from flowsieve.hunting.pipeline import Outcome, Tally
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.views.amounts import counted
-from flowsieve.records.errors import InputError
 from flowsieve.views.ecs_fields import iso_time
-from flowsieve.records.errors import InputError
 from flowsieve.views.hunt import records
-from flowsieve.records.errors import InputError
 from flowsieve.views.hunt.headline import severity_counts
-from flowsieve.records.errors import InputError
 from flowsieve.views.hunt.table import print_alerts
-from flowsieve.records.errors import InputError
 from flowsieve.views.messages import word
 
 if TYPE_CHECKING:
@@ -36,8 +31,7 @@ def alerts_text(alerts: Sequence[Alert], format: Format, header: bool = True) ->
         case "csv":
             return records.csv_text(alerts, header)
         case "ecs":
-            from flowsieve.records.errors import InputError
-from flowsieve.views.hunt.ecs import ecs_lines
+            from flowsieve.views.hunt.ecs import ecs_lines
 
             return ecs_lines(alerts)
     text = StringIO()
