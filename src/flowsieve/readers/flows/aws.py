@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from flowsieve.readers.contract import Source
-from flowsieve.readers.flows.delimited import split_records
+from flowsieve.readers.flows.delimited import Header, split_records
 from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, observer
 from flowsieve.readers.lines import whole_lines
 from flowsieve.readers.sensors.flow_fields import ACK, SYN
@@ -95,7 +95,7 @@ def is_export(head: bytes) -> bool:
 
 
 def _read_export(source: Source) -> Iterator[pl.DataFrame]:
-    done = 0
+    header, done = Header(AWS_VPC, " ", _DEFAULT_FIELDS.split()), 0
     for chunk in whole_lines(source):
         lines = text_lines(chunk).to_frame("text").with_row_index("line", done + 1)
         done += lines.height
@@ -106,9 +106,9 @@ def _read_export(source: Source) -> Iterator[pl.DataFrame]:
         )
         if found.height:
             text = found["record"].fill_null("damaged").str.join("\n").item() + "\n"
-            flows = split_records(AWS_VPC, source.name, text.encode(), " ", _DEFAULT_FIELDS.split())
+            flows = split_records(header, source.name, text.encode(), found["line"].to_numpy())
             fault = pl.when(pl.lit(found["record"].is_null())).then(pl.lit("not a whole record"))
-            yield flows.with_columns(found["line"].cast(pl.Int64), fault=fault)
+            yield flows.with_columns(pl.col("line").cast(pl.Int64), fault=fault)
 
 
 def export_log(file: str, head: bytes) -> FlowLog:

@@ -23,11 +23,11 @@ from flowsieve.readers.flows.layout import (
     FLOWS,
     ICMP,
     ICMP6,
+    IS_BROADCAST,
     REQUIRED,
     TCP,
     UDP,
     Layout,
-    is_broadcast,
 )
 from flowsieve.readers.sensors.flow_fields import ACK, SYN, is_ipv6, with_icmp_ports
 from flowsieve.readers.times import is_day_first, parse_times
@@ -55,14 +55,7 @@ _SHEET_DAYS, _SHEET_DAY_OF_1970 = (36526, 73051), 25569
 _ENOUGH_TIMES = 20
 """To tell that a log's times were rounded, and are not round by chance."""
 _SAMPLE = 1000
-_DEFAULTS = {
-    "flags": 0,
-    "observer": 0,
-    "role": 0,
-    "opens": False,
-    "dropped": False,
-    "translated": False,
-}
+_ZERO_IF_UNSET = ("flags", "observer", "role", "opens", "dropped", "translated")
 
 
 def to_flows(
@@ -202,8 +195,6 @@ _CONVERTERS: dict[str, tuple[Callable[[pl.Series], pl.Series], str]] = {
 def _with_icmp_ports(flows: pl.DataFrame) -> pl.DataFrame:
     """NetFlow packs ICMP's type and code into one port. Other protocols get the ports 0."""
     has_ports = pl.col("protocol").is_in((TCP, UDP))
-    if flows.select(has_ports.all()).item():
-        return flows
     sent, received = (pl.col(name).fill_null(0) for name in _PORTS)
     packed = pl.when(received > 0).then(received).when(sent > 255).then(sent).otherwise(sent * 256)
     kind, code = packed // 256, packed % 256
@@ -260,22 +251,17 @@ def _both_ways(flows: pl.DataFrame) -> pl.DataFrame:
 
 def _completed(flows: pl.DataFrame) -> pl.DataFrame:
     """Fill in what the layout left out, and what follows from the flags and the protocol."""
-
-    def filled(name: str) -> pl.Expr:
-        default = pl.lit(_DEFAULTS.get(name), FLOWS[name])
-        if name not in flows:
-            return default
-        values = pl.col(name).cast(FLOWS[name])
-        return values.fill_null(default) if name in _DEFAULTS else values
-
-    flows = flows.select(filled(name).alias(name) for name in FLOWS)
+    flows = flows.select(
+        (pl.col(name) if name in flows else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in FLOWS.items()
+    ).with_columns(pl.col(_ZERO_IF_UNSET).fill_null(strategy="zero"))
     protocol, kind = pl.col("protocol"), pl.col("source port")
     flags = pl.col("flags") * (protocol == TCP)
     began = (
         (flags & (SYN | ACK) == SYN)
         | (pl.col("dropped") & (flags == 0))
         | (protocol.is_in((ICMP, ICMP6)) & kind.is_in(_ICMP_REQUESTS + _ICMP6_REQUESTS))
-        | is_broadcast(pl.col("destination"))
+        | IS_BROADCAST
     )
     is_dns = (protocol == UDP) & ((kind == 53) | (pl.col("destination port") == 53))
     timeout = (

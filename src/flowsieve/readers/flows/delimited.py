@@ -15,7 +15,8 @@ from polars.exceptions import PanicException, PolarsError
 from flowsieve.readers.contract import Source
 from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, field_key
 from flowsieve.readers.lines import count_byte, whole_lines
-from flowsieve.readers.splitting import split_lines
+from flowsieve.readers.sensors.sensor_log import Fields, Lines
+from flowsieve.readers.sensors.zeek_text import split_intact
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import MAX_PARQUET_CELLS_PER_BYTE
 
@@ -31,11 +32,11 @@ _PARQUET_BATCH = 500_000
 
 
 @dataclass(frozen=True)
-class _Header:
+class Header:
     layout: Layout
     separator: str
     names: list[str]
-    line: bytes
+    line: bytes = b""
     """As written; empty if the file has no header."""
     preamble: int = 0
     """The lines above the first record."""
@@ -49,7 +50,7 @@ def delimited_log(head: bytes, layouts: Sequence[Layout]) -> FlowLog | None:
     return None
 
 
-def _header(line: bytes, number: int, layouts: Sequence[Layout]) -> _Header | None:
+def _header(line: bytes, number: int, layouts: Sequence[Layout]) -> Header | None:
     if len(line) > _LONGEST_HEADER or line.startswith((b"#", b"{")):
         return None
     text = line.decode(errors="replace").rstrip("\r")
@@ -57,13 +58,13 @@ def _header(line: bytes, number: int, layouts: Sequence[Layout]) -> _Header | No
     if re.search(r"\d[.:]\d|\d{4}", text):  # A record, as no name has an address or a time in it.
         for layout in layouts:
             if layout.headerless and (names := layout.headerless(line)):
-                return _Header(layout, separator, names, b"", number)
+                return Header(layout, separator, names, b"", number)
         return None
     names = [name.strip(' "') for name in text.split(separator)]
     while names and not names[-1]:
         names.pop()
     known = layout_of(names, layouts)
-    return _Header(known, separator, names, line, number + 1) if known else None
+    return Header(known, separator, names, line, number + 1) if known else None
 
 
 def layout_of(names: list[str], layouts: Sequence[Layout]) -> Layout | None:
@@ -72,24 +73,23 @@ def layout_of(names: list[str], layouts: Sequence[Layout]) -> Layout | None:
     return next((layout for layout in layouts if layout.matches(names)), None)
 
 
-def _read_text(header: _Header, source: Source) -> Iterator[pl.DataFrame]:
+def _read_text(header: Header, source: Source) -> Iterator[pl.DataFrame]:
     done, preamble = 0, header.preamble
     for chunk in chain.from_iterable(map(_footer_apart, whole_lines(source))):
         while preamble and chunk:
             chunk, preamble, done = chunk[chunk.index(b"\n") + 1 :], preamble - 1, done + 1
-        if chunk and (flows := _split_clean(header, source.name, chunk)) is not None:
-            yield flows.hstack([pl.Series("line", np.arange(done + 1, done + flows.height + 1))])
-            done += flows.height
-            continue
+        if chunk and b'"' not in chunk:
+            fields, wanted = _plan(header, source.name, chunk)
+            if found := split_intact(chunk, header.separator, len(header.names), wanted, "-"):
+                yield as_logged(found, fields, np.arange(found.count) + done + 1)
+                done += found.count
+                continue
         while chunk:
             records, later, chunk = _up_to_next_header(chunk, header)
-            lines = count_byte(records, "\n")
+            lines = np.arange(count_byte(records, "\n")) + done + 1
             if records := _without_footer(records, header.layout):
-                flows = split_records(
-                    header.layout, source.name, records, header.separator, header.names
-                )
-                yield flows.with_columns(pl.col("line") + done)
-            header, done = later or header, done + lines + (later is not None)
+                yield split_records(header, source.name, records, lines)
+            header, done = later or header, done + len(lines) + (later is not None)
 
 
 def _footer_apart(chunk: bytes) -> tuple[bytes, ...]:
@@ -98,34 +98,7 @@ def _footer_apart(chunk: bytes) -> tuple[bytes, ...]:
     return (chunk[:start], chunk[start:]) if start else (chunk,)
 
 
-def _split_clean(header: _Header, file: str, chunk: bytes) -> pl.DataFrame | None:
-    """The quick way, which parses only the wanted fields. None unless every line is a record."""
-    if b'"' in chunk:
-        return None
-    width = len(header.names)
-    places, dtypes = _plan(header.layout, file, chunk, header.separator, header.names)
-    wanted = sorted({width - 1, *(place for place, dtype in enumerate(dtypes) if dtype)})
-    try:
-        cells = pl.read_csv(
-            chunk,
-            has_header=False,
-            separator=header.separator,
-            quote_char=None,
-            schema={str(place): dtype or pl.String for place, dtype in enumerate(dtypes)},
-            columns=wanted,
-            null_values={str(place): "-" for place in wanted[:-1]},
-        )
-    except PolarsError:
-        return None
-    # With no line short of its last field, the count shows that none has too many.
-    if cells[str(width - 1)].has_nulls():
-        return None
-    if count_byte(chunk, header.separator) != cells.height * (width - 1):
-        return None
-    return first_values(cells, places)
-
-
-def _up_to_next_header(chunk: bytes, header: _Header) -> tuple[bytes, _Header | None, bytes]:
+def _up_to_next_header(chunk: bytes, header: Header) -> tuple[bytes, Header | None, bytes]:
     """Joined files repeat their header, and a later one may have other fields."""
     if not header.line:
         return chunk, None, b""
@@ -152,29 +125,22 @@ def _without_footer(chunk: bytes, layout: Layout) -> bytes:
     return chunk[:start] + (rest and rest + b"\n")
 
 
-def split_records(
-    layout: Layout, file: str, chunk: bytes, separator: str, names: list[str]
-) -> pl.DataFrame:
-    """Whole lines as a frame for `FlowLog.read`, with lines counted from 1."""
-    places, dtypes = _plan(layout, file, chunk, separator, names)
-    split = split_lines(chunk, separator, dtypes)
-    flows = first_values(split.cells, places).with_columns(line=split.offsets + 1)
-    return with_faults(flows, split.damaged.select(line=pl.col("offset") + 1, fault="reason"))
+def split_records(header: Header, file: str, chunk: bytes, lines: np.ndarray) -> pl.DataFrame:
+    """Whole lines, whose numbers are `lines`, as a frame for `FlowLog.read`."""
+    fields, wanted = _plan(header, file, chunk)
+    return as_logged(Lines.split(chunk, header.separator, len(header.names), wanted), fields, lines)
 
 
-def _plan(
-    layout: Layout, file: str, chunk: bytes, separator: str, names: list[str]
-) -> tuple[dict[str, list[str]], list[type[pl.DataType] | None]]:
-    """The places, as text, that fill each column; and each field's type, or None if unwanted."""
-    first = chunk[: chunk.index(b"\n")].split(separator.encode())
-    places: dict[str, list[str]] = {}
-    dtypes: list[type[pl.DataType] | None] = [None] * len(names)
-    for column, found in layout.find_fields(file, names).items():
-        for place in map(names.index, found):
-            places.setdefault(column, []).append(str(place))
+def _plan(header: Header, file: str, chunk: bytes) -> tuple[dict[str, list[str]], Fields]:
+    """The names of the fields that fill each column, and the place and type of each."""
+    first = chunk[: chunk.index(b"\n")].split(header.separator.encode())
+    fields, wanted = header.layout.find_fields(file, header.names), {}
+    for column, names in fields.items():
+        for name in names:
+            place = header.names.index(name)
             is_time = column in ("start", "end") and b"".join(first[place : place + 1]).isdigit()
-            dtypes[place] = pl.Int64 if is_time else _NUMBERS.get(column, pl.String)
-    return places, dtypes
+            wanted[place] = name, pl.Int64 if is_time else _NUMBERS.get(column, pl.String)
+    return fields, wanted
 
 
 def first_values(frame: pl.DataFrame, fields: dict[str, list[str]]) -> pl.DataFrame:
@@ -190,10 +156,12 @@ def first_values(frame: pl.DataFrame, fields: dict[str, list[str]]) -> pl.DataFr
     return pl.DataFrame(columns)
 
 
-def with_faults(flows: pl.DataFrame, faults: pl.DataFrame) -> pl.DataFrame:
-    """Put the lines that could not be split in their places among the records."""
-    if faults.is_empty():
+def as_logged(found: Lines, fields: dict[str, list[str]], lines: np.ndarray) -> pl.DataFrame:
+    """A frame for `FlowLog.read`, with the lines that could not be split in their places."""
+    flows = first_values(found.frame, fields).hstack([pl.Series("line", lines[found.offsets])])
+    if not found.damaged:
         return flows
+    faults = pl.DataFrame({"line": lines[list(found.damaged)], "fault": found.damaged.values()})
     return pl.concat([flows, faults], how="diagonal_relaxed").sort("line", maintain_order=True)
 
 

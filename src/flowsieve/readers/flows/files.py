@@ -84,7 +84,7 @@ class Files:
         self._held, self._held_rows = [], 0
         if not layout or not rows:
             return
-        flows, damaged = to_flows(pl.concat(held).rechunk(), layout, self._rows, self.counts)
+        flows, damaged = to_flows(pl.concat(held), layout, self._rows, self.counts)
         if damaged.height:
             self.skipped.append(damaged.cast(SKIPPED))
             self._damaged.update(dict(damaged["file"].value_counts().iter_rows()))

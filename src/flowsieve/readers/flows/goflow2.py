@@ -1,13 +1,14 @@
 """NetFlow, IPFIX and sFlow as goflow2 writes them, in its first and second versions' names."""
 
+from dataclasses import replace
+
 import polars as pl
 
-from flowsieve.readers.flows.layout import Layout, is_broadcast, observer
+from flowsieve.readers.flows.layout import Layout, router_observer
 
 
 def _interpret(flows: pl.DataFrame) -> pl.DataFrame:
-    device, interface = observer(flows, "router"), observer(flows, "router", "input", "output")
-    seen_by = pl.when(is_broadcast(pl.col("destination"))).then(device).otherwise(interface)
+    seen_by = router_observer(flows, ("router",), ("input", "output"))
     if "sampling" not in flows:
         return flows.with_columns(observer=seen_by)
     # goflow2 leaves the counts as sampled, and writes 0 for a rate that it was not told.
@@ -16,7 +17,7 @@ def _interpret(flows: pl.DataFrame) -> pl.DataFrame:
     return flows.with_columns(scaled, observer=seen_by, sampling=rate)
 
 
-GOFLOW2 = Layout(
+_ANY = Layout(
     "goflow2",
     {
         "start": "TimeFlowStartMs TimeFlowStart time_flow_start_ns",
@@ -41,3 +42,6 @@ GOFLOW2 = Layout(
     _interpret,
     "Add them to the formatter's fields in goflow2's mapping file.",
 )
+_NEW = {name: _ANY.fields[name].split()[-1] for name in ("start", "end", "received")}
+GOFLOW2 = (replace(_ANY, fields={**_ANY.fields, **_NEW}, marks=(" ".join(_NEW.values()),)), _ANY)
+"""Version 2 by itself, as looking for the older times too adds a tenth to parsing; then either."""

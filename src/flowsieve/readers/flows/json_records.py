@@ -5,14 +5,14 @@ import re
 from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from functools import partial
-from itertools import repeat
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from flowsieve.readers.contract import Source
-from flowsieve.readers.flows.delimited import first_values, with_faults
+from flowsieve.readers.flows.delimited import as_logged
 from flowsieve.readers.flows.layout import REQUIRED, FlowLog, Layout, field_key
 from flowsieve.readers.lines import find_bytes, whole_lines
 from flowsieve.readers.sensors.json_lines import read_objects
@@ -90,11 +90,7 @@ def json_frames(layout: Layout, source: Source) -> Iterator[pl.DataFrame]:
         found = read_objects(chunk, keys)
         lines = np.arange(done + 1, done + found.count + 1) if given is None else given
         done += found.count
-        faults = pl.DataFrame(
-            {"line": lines[list(found.damaged)], "fault": list(found.damaged.values())}
-        )
-        flows = first_values(found.frame, fields).with_columns(line=lines[found.offsets])
-        yield with_faults(flows, faults)
+        yield as_logged(found, fields, lines)
 
 
 def _objects(source: Source) -> Iterator[tuple[bytes, np.ndarray]]:
@@ -103,12 +99,12 @@ def _objects(source: Source) -> Iterator[tuple[bytes, np.ndarray]]:
     Raises `InputError` at the first thing that is not an object, after those before it.
     """
     rest, done = b"", 0
-    while block := source.stream.read1():
+    # The last object of a block waits for the byte after it, which becomes its newline.
+    for block in chain(iter(source.stream.read1, b""), [b" "]):
         text = rest + block if rest or done else block.removeprefix(BOM_UTF8)
         starts, ends = _outermost(text)
         data = np.frombuffer(bytearray(text), np.uint8)
         newlines = find_bytes(text, lambda byte: byte == ord("\n"))
-        # The last object waits for the byte after it, which becomes its newline.
         count = int(np.searchsorted(ends, len(text)))
         gap_starts = np.append(0, ends)[:count]
         sizes = starts[:count] - gap_starts
@@ -126,11 +122,6 @@ def _objects(source: Source) -> Iterator[tuple[bytes, np.ndarray]]:
         rest, done = text[used:], done + int(np.searchsorted(newlines, used))
         if len(rest) > MAX_FLOW_RECORD_BYTES:
             raise InputError(f"{source.name}: the JSON is damaged after line {done + 1:,}.")
-    starts, ends = _outermost(rest)
-    if len(ends):
-        line = done + rest.count(b"\n", 0, starts[0]) + 1
-        yield rest[starts[0] : ends[0]].replace(b"\n", b" ") + b"\n", np.array([line])
-        rest = rest[ends[0] :]
     is_array = source.head.removeprefix(BOM_UTF8).lstrip().startswith(b"[")
     if rest.strip(b" \t\r\n[]\x1a") or (is_array and b"]" not in rest):
         raise InputError(

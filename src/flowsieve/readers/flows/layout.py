@@ -1,9 +1,9 @@
 """What a kind of flow log declares: its field names, and what they mean."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import polars as pl
 
@@ -51,6 +51,8 @@ REQUIRED = (
     "packets",
     "bytes",
 )
+_TARGET = pl.col("destination")
+IS_BROADCAST = (_TARGET == "255.255.255.255") | _TARGET.str.starts_with("ff02:")
 
 
 class Unusable(InputError):
@@ -124,12 +126,10 @@ def field_key(name: str) -> str:
 def observer(frame: pl.DataFrame, *columns: str) -> pl.Expr:
     """One number for each combination of whichever of these columns the log has."""
     hashes = (pl.col(name).hash(seed) for seed, name in enumerate(columns) if name in frame)
-    combined = pl.lit(0, pl.UInt64)
-    for hashed in hashes:
-        combined = combined.xor(hashed)
-    return combined
+    return reduce(pl.Expr.xor, hashes, pl.lit(0, pl.UInt64))
 
 
-def is_broadcast(address: pl.Expr) -> pl.Expr:
-    """Routers do not forward these, so a record from another interface is of other packets."""
-    return (address == "255.255.255.255") | address.str.starts_with("ff02:")
+def router_observer(frame: pl.DataFrame, device: Sequence[str], port: Sequence[str]) -> pl.Expr:
+    """Routers forward no broadcasts, so those on another interface are not copies."""
+    either = pl.when(IS_BROADCAST).then(observer(frame, *device))
+    return either.otherwise(observer(frame, *device, *port))

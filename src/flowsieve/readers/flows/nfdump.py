@@ -16,7 +16,7 @@ import polars as pl
 from flowsieve.readers.blocks import BlockStream, file_blocks
 from flowsieve.readers.contract import Source
 from flowsieve.readers.flows.json_records import json_frames
-from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, is_broadcast, observer
+from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, observer, router_observer
 from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES
 from flowsieve.records.errors import InputError
 
@@ -51,10 +51,9 @@ def _prepare(flows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _interpret(flows: pl.DataFrame) -> pl.DataFrame:
-    device = observer(flows, "router", "exporter")
-    interface = observer(flows, "router", "exporter", "input", "output", "direction")
-    seen_by = pl.when(is_broadcast(pl.col("destination"))).then(device).otherwise(interface)
-    flows = flows.with_columns(observer=seen_by, device=device)
+    device = ("router", "exporter")
+    seen_by = router_observer(flows, device, ("input", "output", "direction"))
+    flows = flows.with_columns(observer=seen_by, device=observer(flows, *device))
     # nfcapd has already multiplied the counts by the rate, which it does not print.
     rates = {}
     for (name,), packets in flows.select("device", "packets").group_by("device"):

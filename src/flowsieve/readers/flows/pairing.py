@@ -7,6 +7,7 @@ Pauses are measured in whole seconds, as some logs have no finer times.
 
 import math
 from collections import Counter
+from operator import call
 
 import numpy as np
 import polars as pl
@@ -38,12 +39,6 @@ _TOTALS: dict[str, tuple[np.ufunc, np.generic]] = {
     "start": (np.minimum, np.float64("inf")),
 }
 """How each column is combined over one direction's flows, and its value if there are none."""
-_LONGEST_PAUSE = (
-    pl.when("opens").then(_REOPENING_PAUSE).otherwise("timeout")
-    # A record's times may lie anywhere in its aggregation interval.
-    + pl.when(pl.col("resolution") > 1).then("resolution").otherwise(0).cast(pl.Int32)
-)
-"""Before a flow, if it is to continue a connection."""
 
 
 class Pairing:
@@ -62,16 +57,7 @@ class Pairing:
         if not (parts := [part for part in (self._open, flows) if part.height]):
             return None
         flows, order, is_new = ordered(pl.concat(parts).rechunk())
-        start, end, side, allowed = map_threads(
-            lambda column: flows.select(column).to_series().to_numpy()[order],
-            (*map(pl.col, ("start", "end", "side")), _LONGEST_PAUSE),
-        )
-        is_first = _pauses(is_new, start, end) > allowed
-        connection, firsts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
-        ends = end[firsts]
-        np.maximum.at(ends, connection, end)
-        is_reply = side != side[firsts][connection]
-        slot = 2 * connection + is_reply
+        connection, slot, firsts, ends = _connections(flows, order, is_new)
         is_over = self._are_over(flows, ends, settled)
         self._open = pl.DataFrame()
         if not is_over.all():
@@ -79,18 +65,18 @@ class Pairing:
             last = ends[connection[held]]
             self._open = _merged(flows[order[held]].with_columns(slot=slot[held], last=last))
         over = np.flatnonzero(is_over)
-        over = over[stable_order(ends[over])]
-        # Each flow's total: two for each connection that is over, in that order, and one spare.
-        rank = np.full(len(firsts), 2 * len(over))
-        rank[over] = np.arange(len(over))
-        totals = np.empty_like(order)
-        totals[order] = np.minimum(rank[connection] + is_reply * len(over), 2 * len(over))
-        copies = _copies(flows, order, slot)
-        self._counts[COPIES] += int((totals[copies] < 2 * len(over)).sum())
-        self._counts[TRANSLATED] += int(
-            (totals[flows["translated"].arg_true()] < 2 * len(over)).sum()
+        copies, over = map_threads(
+            call, (lambda: _copies(flows, order, slot), lambda: over[stable_order(ends[over])])
         )
-        return _totals(flows, copies, totals, order[firsts[over]]).with_columns(end=ends[over])
+        # Each flow's total: what the connections that are over sent, what they received, a spare.
+        spare = 2 * len(over)
+        total_of_slot = np.full((len(firsts), 2), spare, np.int32)
+        total_of_slot[over, 0], total_of_slot[over, 1] = np.arange(spare).reshape(2, -1)
+        totals = np.empty_like(order)
+        totals[order] = total_of_slot.ravel()[slot]
+        self._counts[COPIES] += int((totals[copies] < spare).sum())
+        self._counts[TRANSLATED] += int((totals[flows["translated"].arg_true()] < spare).sum())
+        return _totals(flows, copies, totals, firsts[over]).with_columns(end=ends[over])
 
     def _are_over(self, flows: pl.DataFrame, ends: np.ndarray, settled: float) -> np.ndarray:
         if settled == math.inf:
@@ -104,11 +90,33 @@ class Pairing:
         return is_over
 
 
+def _connections(
+    flows: pl.DataFrame, order: np.ndarray, is_new: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """The connection and slot of each flow in `order`, and each connection's first row and end.
+
+    A slot is one direction of a connection: twice its number, and 1 more for the replies.
+    """
+    allowed = pl.when("opens").then(_REOPENING_PAUSE).otherwise("timeout")
+    # A record's times may lie anywhere in its aggregation interval.
+    allowed += pl.when(pl.col("resolution") > 1).then("resolution").otherwise(0).cast(pl.Int32)
+    needed = flows.select("start", "end", "side", allowed=allowed)
+    start, end, side, longest = map_threads(lambda column: column.to_numpy()[order], needed)
+    is_first = _pauses(is_new, start, end) > longest
+    connection, firsts = np.cumsum(is_first) - 1, np.flatnonzero(is_first)
+    ends = end[firsts]
+    np.maximum.at(ends, connection, end)
+    return connection, 2 * connection + (side != side[firsts][connection]), order[firsts], ends
+
+
 def _pauses(is_new: np.ndarray, start: np.ndarray, end: np.ndarray) -> np.ndarray:
     """Whole seconds from the latest earlier end in each run of rows. Huge where a run begins."""
-    offset = np.cumsum(is_new) << _TIME_BITS
-    latest = np.maximum.accumulate(offset + end.astype(np.int64))
-    return offset + start.astype(np.int64) - np.append(0, latest[:-1])
+    offset = np.cumsum(is_new)
+    offset <<= _TIME_BITS
+    latest = np.add(offset, end, dtype=np.int64, casting="unsafe")
+    pauses = np.add(offset, start, dtype=np.int64, casting="unsafe", out=offset)
+    pauses[1:] -= np.maximum.accumulate(latest, out=latest)[:-1]
+    return pauses
 
 
 def _copies(flows: pl.DataFrame, order: np.ndarray, slot: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from flowsieve.readers.flows.json_records import json_frames, json_log
 from flowsieve.readers.flows.layout import FlowLog
 from flowsieve.records.errors import InputError
 
-LAYOUTS = (nfdump.NFDUMP, GOFLOW2, aws.AWS_VPC, GCP_VPC, suricata.SURICATA_NETFLOW)
+LAYOUTS = (nfdump.NFDUMP, *GOFLOW2, aws.AWS_VPC, GCP_VPC, suricata.SURICATA_NETFLOW)
 _PARQUET_MAGIC, _LONGEST_FOOTER = b"PAR1", 1 << 16
 
 

@@ -1,6 +1,7 @@
 """Argus flows as `ra` prints them, known as binetflow files."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,7 +22,7 @@ from flowsieve.readers.connection_values import (
 from flowsieve.readers.connections import LABEL
 from flowsieve.readers.contract import Format, ReadOptions
 from flowsieve.readers.lines import find_bytes
-from flowsieve.readers.sensors.argus_status import StatusRecords
+from flowsieve.readers.sensors.argus_status import StatusRecords, with_deadlines
 from flowsieve.readers.sensors.flow_fields import (
     ETHERNET_BYTES,
     FIN,
@@ -33,8 +34,7 @@ from flowsieve.readers.sensors.flow_fields import (
     is_ipv6,
     with_icmp_ports,
 )
-from flowsieve.readers.sensors.parts import read_in_parts
-from flowsieve.readers.sensors.sensor_log import Fields, Lines, SensorLog
+from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
 from flowsieve.readers.times import parse_times
 from flowsieve.readers.traffic_batches import as_traffic
 from flowsieve.records.factors import distinct_values
@@ -49,6 +49,7 @@ _SEPARATORS = ",\t;|"
 _NOT_IP = ("man", "arp", "rarp", "llc", "stp", "lldp", "isis", "ipx/spx", "ipx", "eapol")
 _LINK_ADDRESS = r"^\s*(?:[[:xdigit:]]{1,2}:){5}[[:xdigit:]]{1,2}\s*$"
 _OVER_UDP = {"rtp": "udp", "rtcp": "udp", "udt": "udp"}
+_PROTOCOL = pl.Enum(["tcp", "udp", "icmp", "unknown_transport"])
 _FLAGS = {"F": FIN, "S": SYN, "R": RST}
 # Without `ra -Z b`, a word stands in for each side's TCP flags.
 _FLAGS_OF_WORD = {
@@ -86,7 +87,7 @@ def _lines_with_start_time(chunk: bytes) -> list[tuple[int, int]]:
         found[:-1] &= lower[1:] == ord("t")
         return found
 
-    # Narrowing down by two letters first is five times faster than searching for the word.
+    # Narrowing down by two letters first is twice as fast as searching for the word.
     places = find_bytes(chunk, is_rt).tolist()
     marks = (at for at in places if chunk[at - 2 : at + 2].lower() == b"tart")
     return sorted({(chunk.rfind(b"\n", 0, at) + 1, chunk.find(b"\n", at) + 1) for at in marks})
@@ -97,7 +98,8 @@ class ArgusLog(SensorLog):
 
     def __init__(self, name: str, head: bytes, options: ReadOptions) -> None:
         super().__init__(name, head, options)
-        self._status = StatusRecords()
+        self._status, self._label = StatusRecords(), name_key(options.label or LABEL)
+        self._used = {*_REQUIRED, *_NUMBERS, self._label}
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"held": self._status.state()}
@@ -107,56 +109,55 @@ class ArgusLog(SensorLog):
         self._status = StatusRecords(state.get("held"))
 
     def parse(self, chunk: bytes) -> Records:
-        batches = []
-        done = 0
-        for start, end in _lines_with_start_time(chunk):
-            if header := _read_header(chunk[start:end]):
-                separator, fields = header
-                check_columns(self.name, len(fields))
-                # Rows cannot be joined across a change of columns.
-                batches.append(self._read(chunk[done:start], fields != self.header.get("fields")))
-                self.header = {"separator": separator, "fields": fields}
-                self.lines += 1
-                done = end
-        return join_batches([*batches, self._read(chunk[done:], is_last=not chunk)])
+        return self.prepare(chunk)()
 
     def parse_traffic(self, chunk: bytes) -> Traffic:
         return as_traffic(self.parse(chunk))
 
-    def _read(self, lines: bytes, is_last: bool) -> Records:
+    def prepare(self, chunk: bytes) -> Callable[[], Records]:
+        """The first half of `parse`, which may run while the chunk before is being finished."""
+        runs, done = [], 0
+        for start, end in _lines_with_start_time(chunk):
+            if header := _read_header(chunk[start:end]):
+                separator, fields = header
+                check_columns(self.name, len(fields))
+                found, old = self._split(chunk[done:start]), self.header.get("fields", [])
+                # Rows cannot be joined across a change of columns.
+                runs.append((replace(found, count=found.count + 1), old, fields != old))
+                self.header, done = {"separator": separator, "fields": fields}, end
+        runs.append((self._split(chunk[done:]), self.header.get("fields", []), not chunk))
+        return lambda: join_batches(self._finish(*run) for run in runs)
+
+    def _split(self, lines: bytes) -> Lines:
+        """The IP flows in some lines, checked, with the columns that `StatusRecords` takes."""
         if not self.header:
-            return self.records(Lines.nothing(lines.count(b"\n"), {}))
-        fields = self.header["fields"]
-        keys = [name_key(field) for field in fields]
-        label = name_key(self.options.label or LABEL)
-        used = {*_REQUIRED, *_NUMBERS, label}
+            return Lines.nothing(lines.count(b"\n"), {})
+        separator, keys = self.header["separator"], list(map(name_key, self.header["fields"]))
         wanted = {
             keys.index(key): (key, pl.Float64 if key in _NUMBERS else pl.String)
             for key in keys
-            if key in used
+            if key in self._used
         }
-        read = partial(_status_records, self.header["separator"], len(fields), wanted, label)
-        found = read_in_parts(lines, read)
+        found = _only_ip(Lines.split(lines, separator, len(keys), wanted))
+        found = found.converting(["starttime"], parse_times, A_TIME)
+        counts = partial(to_counts, decimal=_decimal(found.frame, separator))
+        found = found.converting((key for key in _NUMBERS if key in keys), counts, A_COUNT)
+        return found.converting(("sport", "dport"), _ports, f"{A_PORT} (use ra -n)", needed=False)
+
+    def _finish(self, found: Lines, fields: list[str], is_last: bool) -> Records:
+        if not fields:
+            return self.records(found)
+        frame = _in_zeek_terms(found.frame)
+        if self._label in found.frame:
+            frame = frame.with_columns(respelled(found.frame[self._label], _verdict).alias(LABEL))
+        # Where they are what is left of a total, the destination's counts may be negative.
+        replies = [name for name in ("resp_pkts", "resp_ip_bytes") if name in frame]
+        found = replace(found, frame=with_deadlines(frame)).converting(replies, to_counts, A_COUNT)
         numbered, skipped = self.numbered(found)
         connections = _with_state(self._status.join(numbered, is_last))
-        connections = connections.rename({LABEL: label}, strict=False)
-        unread = [field for field, key in zip(fields, keys, strict=True) if key not in used]
+        connections = connections.rename({LABEL: self._label}, strict=False)
+        unread = [field for field in fields if name_key(field) not in self._used]
         return self.conformed(found, connections, skipped, unread)
-
-
-def _status_records(separator: str, width: int, wanted: Fields, label: str, lines: bytes) -> Lines:
-    """The IP flows in some lines, checked, with the columns that `StatusRecords` takes."""
-    found = _only_ip(Lines.split(lines, separator, width, wanted))
-    found = found.converting(["starttime"], parse_times, A_TIME)
-    counts = partial(to_counts, decimal=_decimal(found.frame, separator))
-    found = found.converting((key for key in _NUMBERS if key in found.frame), counts, A_COUNT)
-    found = found.converting(("sport", "dport"), _ports, f"{A_PORT} (use ra -n)", needed=False)
-    frame = _in_zeek_terms(found.frame)
-    if label in found.frame:
-        frame = frame.with_columns(respelled(found.frame[label], _verdict).alias(LABEL))
-    # Where they are what is left of a total, the destination's counts may be negative.
-    replies = [name for name in ("resp_pkts", "resp_ip_bytes") if name in frame]
-    return replace(found, frame=frame).converting(replies, to_counts, A_COUNT)
 
 
 def _only_ip(found: Lines) -> Lines:
@@ -167,11 +168,18 @@ def _only_ip(found: Lines) -> Lines:
     if len(unusual := (~names.is_in(("tcp", "udp", "icmp")))[places].arg_true()):
         is_link = found.frame["srcaddr"][unusual].str.contains(_LINK_ADDRESS).fill_null(False)
         is_other = is_other.scatter(unusual, is_other[unusual] | is_link)
-    logged, known = names[places], respelled(names, lambda n: _OVER_UDP.get(n) or protocol_name(n))
-    found = found.adding(logged=pl.lit(logged), proto=pl.lit(known[places]))
+    known = respelled(names, lambda name: _OVER_UDP.get(name) or protocol_name(name))
+    protocols = pl.DataFrame(
+        {
+            "proto": known.cast(_PROTOCOL),
+            "transport": names.zip_with(known.eq_missing("unknown_transport"), known),
+            "is_ipv6_icmp": names.is_in(("ipv6-icmp", "58")),
+        }
+    )
+    found = replace(found, frame=found.frame.with_columns(protocols[places]))
     if not is_other.any():
         return found
-    return found.without(logged.set(~is_other, None), "Argus {} rows left out")
+    return found.without(names[places].set(~is_other, None), "Argus {} rows left out")
 
 
 def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
@@ -179,7 +187,7 @@ def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
     proto, sport, dport = pl.col("proto"), pl.col("sport"), pl.col("dport")
     has_ports = proto != "unknown_transport"
     # For ICMP over IPv4, Sport holds the code in its high byte and the type in its low one.
-    ipv6_icmp = pl.col("logged").is_in(("ipv6-icmp", "58"))
+    ipv6_icmp = pl.col("is_ipv6_icmp")
     kind = pl.when(ipv6_icmp).then(sport).otherwise(sport % 256)
     code = pl.when(ipv6_icmp).then(dport).otherwise(sport // 256)
     ports = ("sport", "dport")
@@ -191,7 +199,7 @@ def _in_zeek_terms(flows: pl.DataFrame) -> pl.DataFrame:
         "id.resp_h": pl.col("dstaddr"),
         "id.resp_p": pl.when(has_ports).then(dport),
         "proto": proto,
-        "transport": pl.when(has_ports).then(proto).otherwise("logged"),
+        "transport": pl.col("transport"),
     }
     if "dur" in flows.columns:
         columns["duration"] = pl.col("dur")
@@ -230,7 +238,7 @@ def _tcp_flags(packets: list[pl.Expr], sizes: list[pl.Expr], has_words: bool) ->
         orig = pl.when(is_reset & ~answered).then(SYN | RST).otherwise(orig)
         resp = pl.when(is_refusal).then(RST).when(answered).then(resp).otherwise(0)
     flags = {"orig_flags": orig, "resp_flags": resp, "orig_spoke": asked, "resp_spoke": answered}
-    return flags | {"opens": (opens & (pl.col("proto") == "tcp")).fill_null(True)}
+    return flags | {"opens": opens & (pl.col("proto") == "tcp")}
 
 
 def _with_state(connections: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """Argus reports on a long connection every few seconds. Here the reports become one record."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -22,6 +21,7 @@ _CLOCK_ROWS = 101
 _MOST_HELD = 200_000
 
 _SIDES = ("pkts", "ip_bytes", "flags", "spoke")
+_DEADLINES = ("end", "until", "lateness", "is_attempt")
 
 
 class StatusRecords:
@@ -38,58 +38,54 @@ class StatusRecords:
     def state(self) -> dict[str, list[Any]]:
         return self._held.to_dict(as_series=False)
 
-    def join(self, records: pl.DataFrame, is_last: bool) -> pl.DataFrame:
+    def join(self, rows: pl.DataFrame, is_last: bool) -> pl.DataFrame:
         """The connections that are over. With `is_last`, all of them."""
-        now = records["ts"].tail(_CLOCK_ROWS).median()
-        rows = records.with_columns(**_bookkeeping(records))
+        now = np.median(rows["ts"].tail(_CLOCK_ROWS).to_numpy()) if rows.height else -np.inf
         if self._held.height:
             # JSON keeps no types, and another run may have read another label column.
             held = pl.concat([rows.clear(), self._held], how="diagonal_relaxed")
             rows = pl.concat([held.select(rows.columns).cast(rows.schema, strict=False), rows])
         rows = _joined(rows)
-        if is_last:
-            settled = rows.height
-        else:
-            wait = pl.col("until") + pl.col("lateness") - (-math.inf if now is None else now)
-            waiting = rows.select((wait >= 0).arg_true().first()).item()
-            settled = max(rows.height if waiting is None else waiting, rows.height - _MOST_HELD)
+        is_waiting = rows["until"].to_numpy() + rows["lateness"].to_numpy() >= now
+        first = int(is_waiting.argmax()) if is_waiting.any() and not is_last else rows.height
+        settled = max(first, rows.height - _MOST_HELD)
         self._held = rows[settled:]
-        return rows[:settled].select(records.columns)
+        return rows[:settled].drop(_DEADLINES)
 
 
-def _bookkeeping(records: pl.DataFrame) -> dict[str, pl.Expr]:
-    """What a record says about the next one with its endpoints."""
+def with_deadlines(records: pl.DataFrame) -> pl.DataFrame:
+    """Add what each record says about the next one with its endpoints, for `StatusRecords`."""
     duration = pl.col("duration") if "duration" in records else pl.lit(0.0)
     orig, resp = pl.col("orig_flags"), pl.col("resp_flags")
-    is_tcp = pl.col("proto").eq_missing("tcp")
+    is_tcp = pl.col("proto") == "tcp"
     is_attempt = is_tcp & pl.col("opens") & ~pl.col("resp_spoke")
     is_closed = is_tcp & ((orig & resp & FIN | (orig | resp) & RST) > 0)
     tcp_idle = pl.when(is_attempt | is_closed).then(_TCP_LINGER).when(is_tcp).then(_TCP_IDLE)
     idle = tcp_idle.when(pl.col("id.resp_p") == 53).then(_DNS_IDLE).otherwise(_OTHER_IDLE)
-    return {
-        "end": pl.col("ts") + duration,
+    return records.with_columns(
+        end=pl.col("ts") + duration,
         # Zeek times an attempt from its first SYN.
-        "until": pl.col("ts") + pl.when(is_attempt).then(0).otherwise(duration) + idle,
-        "lateness": pl.max_horizontal(duration, _STATUS_INTERVAL),
-        "is_attempt": is_attempt & ~is_closed,
-    }
+        until=pl.col("ts") + pl.when(is_attempt).then(0).otherwise(duration) + idle,
+        lateness=pl.max_horizontal(duration, _STATUS_INTERVAL),
+        is_attempt=is_attempt & ~is_closed,
+    )
 
 
 def _keys(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """A hash that the records of one connection share, and a hash of each one's source."""
+
+    def hashed(name: str, seed: int = 0) -> np.ndarray:
+        return rows[name].hash(seed).to_numpy()
+
     source, destination = (
-        rows[f"id.{side}_h"].hash().to_numpy() ^ rows[f"id.{side}_p"].hash(1).to_numpy()
+        pl.Series(hashed(f"id.{side}_h") ^ hashed(f"id.{side}_p", 1)).hash().to_numpy()
         for side in ("orig", "resp")
     )
     # After a pause, Argus may take the other end for the source. ICMP's "ports" have no ends.
-    is_icmp = rows["proto"].eq_missing("icmp").to_numpy()
-    key = pl.Series(source).hash().to_numpy() * (is_icmp + np.uint64(1))
-    key += pl.Series(destination).hash().to_numpy()
+    key = source + destination + source * rows["proto"].eq_missing("icmp").to_numpy()
+    key += hashed("transport")
     # Records with different labels stay apart.
-    for seed, name in enumerate(("transport", "label")):
-        if name in rows:
-            key ^= rows[name].hash(seed).to_numpy()
-    return key, source
+    return key + hashed("label", 1) if "label" in rows else key, source
 
 
 def _joined(rows: pl.DataFrame) -> pl.DataFrame:
@@ -97,12 +93,13 @@ def _joined(rows: pl.DataFrame) -> pl.DataFrame:
     key, source = _keys(rows)
     order = by_key_and_time(key, rows["ts"].to_numpy())
     repeats = np.flatnonzero(np.diff(key[order]) == 0)
-    ts, end, until, opens, is_attempt = (
-        rows[name].to_numpy() for name in ("ts", "end", "until", "opens", "is_attempt")
-    )
+    # Both are null for a record with no protocol.
+    opens, is_attempt = rows["opens"].fill_null(True), rows["is_attempt"].fill_null(False)
+    ts, end, until = (rows[name].to_numpy() for name in ("ts", "end", "until"))
     earlier, later = order[repeats], order[repeats + 1]
     is_next = (ts[later] > ts[earlier]) & (ts[later] >= end[earlier] - _ROUNDING)
-    is_next &= (ts[later] <= until[earlier]) & (~opens[later] | is_attempt[earlier])
+    is_next &= ts[later] <= until[earlier]
+    is_next &= ~opens.to_numpy()[later] | is_attempt.to_numpy()[earlier]
     if not is_next.any():
         return rows
     continues = np.zeros(rows.height + 1, bool)
@@ -117,14 +114,13 @@ def _joined(rows: pl.DataFrame) -> pl.DataFrame:
     is_kept[places], is_kept[lasts] = False, True
     # Writing into a column copies it, and most columns of text need no change.
     changed = (old.name for old in rows[lasts] if not old.equals(joined[old.name]))
-    return rows.with_columns(rows[name].scatter(lasts, joined[name]) for name in changed).filter(
-        is_kept
-    )
+    rows = rows.with_columns(rows[name].scatter(lasts, joined[name]) for name in changed)
+    return rows.filter(is_kept)
 
 
 def _totals(pieces: pl.DataFrame) -> pl.DataFrame:
     """One row for each "connection", from its records in order of time."""
-    totals = {name: pl.col(name).last() for name in ("end", "until", "lateness", "is_attempt")}
+    totals = {name: pl.col(name).last() for name in _DEADLINES}
     if "duration" in pieces:
         span = (pl.col("end").last() - pl.col("ts").first()).round(6)
         totals["duration"] = pl.when(pl.len() > 1).then(span).otherwise(pl.col("duration").first())
@@ -133,6 +129,5 @@ def _totals(pieces: pl.DataFrame) -> pl.DataFrame:
             name = f"{own}_{measure}"
             side = pl.when("is_reversed").then(f"{other}_{measure}").otherwise(name)
             totals[name] = side.bitwise_or() if measure in ("flags", "spoke") else side.sum()
-    return pieces.group_by("connection", maintain_order=True).agg(
-        pl.exclude(*totals).first(), **totals
-    )
+    firsts = pl.exclude(*totals).first()
+    return pieces.group_by("connection", maintain_order=True).agg(firsts, **totals)

@@ -33,13 +33,17 @@ def state_from_flags(orig: int, resp: int) -> str:
     return "S1" if opened and accepted else "OTH"
 
 
+_TCP_STATES = pl.Series(
+    [state_from_flags(orig, resp) for orig in range(_SEEN + 1) for resp in range(_SEEN + 1)],
+    dtype=STATE,
+)
+
+
 def derive_state(
     proto: pl.Expr, orig_flags: pl.Expr, resp_flags: pl.Expr, asked: pl.Expr, answered: pl.Expr
 ) -> pl.Expr:
     """Zeek's `conn_state`. `asked` and `answered` say whether each side sent anything."""
-    every = range(_SEEN + 1)
-    states = pl.Series([state_from_flags(a, b) for a in every for b in every], dtype=STATE)
-    tcp = pl.lit(states).gather((orig_flags & _SEEN) * len(every) + (resp_flags & _SEEN))
+    tcp = pl.lit(_TCP_STATES).gather((orig_flags & _SEEN) * (_SEEN + 1) + (resp_flags & _SEEN))
     udp = pl.when(~answered).then(state("S0")).when(asked).then(state("SF"))
     by_protocol = pl.when(proto == "tcp").then(tcp).when(proto == "udp")
     return by_protocol.then(udp.otherwise(state("SHR"))).otherwise(state("OTH"))

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from flowsieve.readers.lines import find_bytes
-from flowsieve.readers.sensors.parts import read_in_parts
 from flowsieve.readers.sensors.sensor_log import Lines
 from flowsieve.records.limits import MAX_JSON_DEPTH
 
@@ -30,10 +29,6 @@ _STEPS = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 
 def read_objects(chunk: bytes, keys: Keys) -> Lines:
     """The key `b` inside `a` becomes the column `a.b`. A column may be text in place of numbers."""
-    return read_in_parts(chunk, lambda lines: _read_objects(lines, keys))
-
-
-def _read_objects(chunk: bytes, keys: Keys) -> Lines:
     ends, too_deep = _scan(chunk)
     if chunk and not too_deep:
         try:

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -20,7 +22,6 @@ from flowsieve.readers.sensors.flow_fields import (
     with_icmp_ports,
 )
 from flowsieve.readers.sensors.json_lines import Keys, read_objects
-from flowsieve.readers.sensors.parts import read_in_parts
 from flowsieve.readers.sensors.sensor_log import Lines, SensorLog
 from flowsieve.readers.sensors.suricata_dns import DNS_KEYS, Lookups, dns_messages, from_client
 from flowsieve.readers.sensors.zeek_logs import http_host
@@ -86,7 +87,15 @@ class SuricataLog(SensorLog):
         self._lookups = Lookups(state.get("lookups"))
 
     def parse(self, chunk: bytes) -> Records:
-        return self.records(read_in_parts(chunk, _connections))
+        return self.prepare(chunk)()
+
+    def prepare(self, chunk: bytes) -> Callable[[], Records]:
+        """The first half of `parse`, which may run while the chunk before is being finished."""
+        return partial(self._finish, _read_events(chunk, _FLOW))
+
+    def _finish(self, found: Lines) -> Records:
+        flows = _flows(_only(found, ("flow",)))
+        return self.records(replace(flows, frame=_in_zeek_terms(flows.frame)))
 
     def parse_traffic(self, chunk: bytes) -> Traffic:
         found = _read_events(chunk, _FLOW | _NAMES)
@@ -110,11 +119,6 @@ class SuricataLog(SensorLog):
         is_dns = pl.col("kind") == "dns"
         lookups = self._lookups.join(batch.events.filter(is_dns), now)
         return replace(batch, events=pl.concat([batch.events.filter(~is_dns), lookups]))
-
-
-def _connections(lines: bytes) -> Lines:
-    flows = _flows(_only(_read_events(lines, _FLOW), ("flow",)))
-    return replace(flows, frame=_in_zeek_terms(flows.frame))
 
 
 def _read_events(chunk: bytes, keys: Keys) -> Lines:
