@@ -8,6 +8,7 @@ import re
 import sys
 import tempfile
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +27,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import flowsieve as fs
 from benchmarks import command_peers as plain
+from benchmarks.bench_tables import KDD99, NETFLOW
 from benchmarks.harness import Row, best_time, data_path, run_flowsieve, run_process
+from flowsieve.readers.tables.kdd import KDD
 from flowsieve.studies.simulate import simulate_day, write_zeek_log
 
 SMALL, MIDDLE, LARGE = 1_000, 100_000, 2_000_000
@@ -110,6 +113,39 @@ def process_rows(folder, size, commands):
             note += f"; {'same' if ours.equals(theirs) else 'DIFFERENT'} Community IDs"
         work = f"`{command}`, whole process, {size:,} rows"
         yield Row(work, seconds, PEERS[command], peer_seconds, agreement=note, peak_mb=peak)
+
+
+def inspect_rows(log):
+    """The large log, the same as a CSV, and two public tables repeated to about its length."""
+
+    def repeated(name, **options):
+        table = pl.read_csv(data_path(name), **options)
+        return pl.concat([table] * round(LARGE / len(table)))
+
+    tables = {
+        "a Zeek log": None,
+        "that log as a CSV": lambda: plain.scan(log).collect(),
+        "KDD99 repeated, CSV": lambda: repeated(
+            KDD99, has_header=False, new_columns=[column.name for column in KDD.columns[:-1]]
+        ),
+        "NF-BoT-IoT repeated, CSV": lambda: repeated(NETFLOW),
+    }
+    for what, make in tables.items():
+        path = log.with_suffix(".csv") if make else log
+        if make:
+            make().write_csv(path)
+        seconds, peak = run_flowsieve("inspect", path)
+        peer = run_process(sys.executable, "-m", plain.__name__, "inspect", path, "-")
+        work, note = f"`inspect`, whole process, {what}", f"the peer's peak {peer[1]:,.0f} MB"
+        yield Row(work, seconds, PEERS["inspect"], peer[0], 1, 2, note, peak)
+        row = beside(
+            f"inspect, API, {what}",
+            lambda path=path: fs.inspect(fs.read(path))["rows"],
+            PEERS["inspect"],
+            partial(plain.inspect, path, None),
+            both("rows", ","),
+        )
+        yield replace(row, must=1, goal=2)
 
 
 def encoder_rows(records):
@@ -231,5 +267,6 @@ def rows():
         write_zeek_log(simulate_day(0, LARGE), folder / f"{LARGE}.log")
         yield from process_rows(folder, SMALL, PEERS)
         yield from process_rows(folder, MIDDLE, ("select", "compare"))
-        yield from process_rows(folder, LARGE, ("inspect", "train", "evaluate", "extract"))
+        yield from process_rows(folder, LARGE, ("train", "evaluate", "extract"))
+        yield from inspect_rows(folder / f"{LARGE}.log")
     yield from estimator_rows()

@@ -47,8 +47,9 @@ def boosted_trees():
 
 
 def inspect(log, _):
-    table = scan(log).collect()
-    table.describe(), table.select(pl.all().n_unique()), table["label"].value_counts()
+    table = pl.read_csv(log) if str(log).endswith(".csv") else scan(log).collect()
+    label = next(column for column in table if column.name.lower() == "label")
+    table.describe(), table.select(pl.all().n_unique()), label.value_counts()
     return len(table)
 
 
