@@ -49,7 +49,7 @@ class Census:
     def _count(self, batch: Records) -> tuple[np.ndarray, np.ndarray]:
         """Count a batch's rows, and give each its class and a random number to be drawn by."""
         distinct, found = distinct_values(batch.meta["label"])
-        names, places = distinct.to_list(), found.to_numpy()
+        names, places = distinct.to_list(), found.to_numpy().astype(np.intp)
         is_keyed = self.labels.total() < KEYED_ROWS and batch.schema.features
         sizes = np.bincount(places)
         self.labels.update(dict(zip(names, sizes.tolist(), strict=True)))
@@ -60,7 +60,7 @@ class Census:
             self._features.add(tuple(column.name for column in batch.schema.features))
         classes = np.array([{NORMAL: 0, None: 2}.get(name, 1) for name in names], np.uint8)
         np.add.at(self._classes, classes, sizes)
-        draws, examples = self._random.random(len(batch)), np.zeros(len(names), int)
+        draws, examples = self._random.random(len(batch), np.float32), np.zeros(len(names), int)
         # The audit must meet every label, and each of several spellings that --normal names.
         examples[places] = np.arange(len(batch))
         draws[examples] = 0

@@ -8,7 +8,7 @@ import polars as pl
 from flowsieve.records.records import Records
 from flowsieve.runtime.threads import map_blocks
 
-HASHED_ROWS = 65_536
+HASHED_ROWS = 131_072
 """At a time, so that their hashes stay in the processor's cache from column to column."""
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 MOST_WEIGHT = 10
@@ -92,14 +92,15 @@ def row_hashes(columns: list[pl.Series]) -> np.ndarray:
     """A 64-bit hash of each row, in half the time of Polars' own, which first copies the rows."""
 
     def block(start: int, stop: int) -> np.ndarray:
-        hashes = np.zeros(stop - start, np.uint64)
+        hashes, spare = np.zeros((2, stop - start), np.uint64)
         for column in columns:
             part = column.slice(start, stop - start)
-            is_float = part.dtype == pl.Float64  # Adding zero gives -0.0 the bits of 0.0.
-            hashes ^= (
-                (part.to_numpy() + 0.0).view(np.uint64) if is_float else part.hash().to_numpy()
-            )
-            hashes ^= hashes >> np.uint64(32)
+            if part.dtype == pl.Float64:  # Adding zero gives -0.0 the bits of 0.0.
+                np.add(part.to_numpy(), 0.0, out=spare.view(float))
+                hashes ^= spare
+            else:
+                hashes ^= part.hash().to_numpy()
+            hashes ^= np.right_shift(hashes, 32, out=spare)
             hashes *= _MIXER
         return hashes
 

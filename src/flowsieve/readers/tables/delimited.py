@@ -34,6 +34,9 @@ from flowsieve.records.records import Records, make_meta
 from flowsieve.records.schema import Schema
 from flowsieve.runtime.read_ahead import read_ahead
 
+CHUNKS_AHEAD = 3
+"""About as many as are split while the roles are decided. Each takes some 40 MB."""
+
 
 class DelimitedParser:
     """Reads a finished file with `read`, or a growing one with `parse`.
@@ -79,8 +82,8 @@ class DelimitedParser:
         return self._unless_cut(convert_batch(self._reading[1], cells))
 
     def read(self, chunks: Iterable[bytes], source: Source | None = None) -> Iterator[Records]:
-        """The next chunk is split while this one is converted."""
-        batches = read_ahead(filter(None, map(self._split, chain(chunks, [b""]))))
+        """The next chunks are split while this one is converted."""
+        batches = read_ahead(filter(None, map(self._split, chain(chunks, [b""]))), CHUNKS_AHEAD)
         if (first := next(batches, None)) and self._reading:
             table = convert_table(
                 self._reading[1], chain([first], batches), partial(self._sought, source)
