@@ -76,6 +76,11 @@ def test_a_log_that_starts_with_zeros_is_read(site, resume, logs):
     assert (len(resume(logs).scores), resume(logs).scores) == (30, [])
 
 
+def test_a_log_saved_with_lone_carriage_returns_is_read_once(site, resume, logs):
+    (logs / "conn.log").write_bytes(log_of(site, 0, 30).replace(b"\n", b"\r"))
+    assert (len(resume(logs).scores), resume(logs).scores) == (30, [])
+
+
 @pytest.mark.parametrize(
     ("name", "spoil"),
     [

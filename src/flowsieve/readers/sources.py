@@ -85,12 +85,16 @@ class Entry:
             if b"\n" in start or b"\0" in start or len(start) >= HEAD_BYTES:
                 break
         head, blocks = start[:HEAD_BYTES], chain(iter([start]), blocks)
-        if b"\r" in head[:-1] and b"\n" not in head and b"\0" not in head:
-            # Excel for the Mac can still end lines with a lone carriage return.
+        if has_lone_returns(head):
             head, blocks = head.replace(b"\r", b"\n"), (b.replace(b"\r", b"\n") for b in blocks)
         if len(start) > HEAD_BYTES and not self.is_pipe:
             blocks = read_ahead(blocks)
         return Source(shown(self.name), head, BlockStream(blocks), self.path)
+
+
+def has_lone_returns(head: bytes) -> bool:
+    """Whether lines end in a carriage return alone, as Excel for the Mac can still save them."""
+    return b"\r" in head[:-1] and b"\n" not in head and b"\0" not in head
 
 
 def shown(name: str) -> str:

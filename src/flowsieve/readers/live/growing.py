@@ -24,7 +24,7 @@ from flowsieve.readers.live.log_files import (
 from flowsieve.readers.live.parsing import Parsing, Progress
 from flowsieve.readers.live.rotation import missed_files, rotated_files
 from flowsieve.readers.registry import UnknownFormat, recognise
-from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, shown
+from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, has_lone_returns, shown
 from flowsieve.records.errors import InputError
 
 REMEMBERED_FILES = 100
@@ -201,7 +201,7 @@ class GrowingLog(Generic[Batch]):
         self, head: bytes, status: os.stat_result
     ) -> Generator[Batch, None, Parsing[Batch] | None]:
         """Give a new file its bookmark and parser, unless it has yet to show a record."""
-        if b"\r" in head[:-1] and b"\n" not in head:
+        if has_lone_returns(head):
             raise InputError(
                 f"{self.name}: its lines end in a lone carriage return, so it cannot be read as "
                 "it grows. Leave out --follow and --state."

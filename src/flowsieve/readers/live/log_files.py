@@ -12,7 +12,14 @@ from typing import BinaryIO, NamedTuple
 from flowsieve.readers.blocks import GZIP_MAGIC
 from flowsieve.readers.contract import Source
 from flowsieve.readers.live.bookmarks import Bookmark
-from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES, ZIP_MAGIC, Entry, entry_at
+from flowsieve.readers.sources import (
+    BLOCK_BYTES,
+    HEAD_BYTES,
+    ZIP_MAGIC,
+    Entry,
+    entry_at,
+    has_lone_returns,
+)
 from flowsieve.records.errors import InputError
 
 _NAMES_LINE = re.compile(rb"([^\n,;|\t{}]*[A-Za-z][^\n,;|\t{}]*[,;|\t]){4}[^\n{}]*\n")
@@ -42,14 +49,15 @@ class OpenLog(NamedTuple):
 def opened(entry: Entry, block_bytes: int = BLOCK_BYTES) -> Iterator[OpenLog]:
     if is_plain_file(path := Path(entry.name)) and (file := open_plain(path)):
         with file:
-            blocks = iter(partial(file.read, block_bytes), b"")
-            yield OpenLog(head_of(file)[1], partial(read_at, file), blocks, True)
-    else:
-        yield OpenLog.of(entry.open(block_bytes))
+            if not has_lone_returns(head := head_of(file)[1]):
+                blocks = iter(partial(file.read, block_bytes), b"")
+                yield OpenLog(head, partial(read_at, file), blocks, True)
+                return
+    yield OpenLog.of(entry.open(block_bytes))
 
 
 def open_rotated(path: Path) -> OpenLog | None:
-    """None if it has gone, or is only now being compressed."""
+    """The file at `path`; None if it has gone, or is only now being compressed."""
     with suppress(InputError):
         if entry := entry_at(path):
             return OpenLog.of(entry.open())
