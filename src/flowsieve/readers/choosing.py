@@ -31,7 +31,7 @@ def choose_files(
 
 
 def choose(glances: Sequence[Glance], hunting: bool) -> list[Glance]:
-    """Of one place: logs and known records, or else extracted tables, or else other text."""
+    """The files to read of one place: logs and known records, or else extracts, or else text."""
     if len(glances) == 1 and glances[0].entry.is_named:
         return [] if hunting and glances[0].kind is Kind.OTHER else [*glances]
     kinds = {glance.kind for glance in glances if glance.has_connections}
@@ -59,7 +59,7 @@ def choose(glances: Sequence[Glance], hunting: bool) -> list[Glance]:
 
 
 def once_each(glances: Sequence[Glance], may_repeat: bool) -> list[Glance]:
-    """Without the files that were reached twice. One that is named twice `may_repeat`."""
+    """Drop the files that were reached twice. With `may_repeat`, one named twice stays twice."""
     seen = {each.entry.identity for each in glances if may_repeat and each.entry.is_named}
     unique = []
     for glance in glances:

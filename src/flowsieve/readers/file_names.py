@@ -46,7 +46,7 @@ def _log_of(name: str) -> tuple[str, str]:
 
 
 def _is_compressed_copy(entry: Entry, by_name: dict[str, Entry]) -> bool:
-    """As `gunzip -k` leaves, and rotation while it is still compressing."""
+    """Whether it is x.gz beside the same x, as `gunzip -k` or an unfinished rotation leaves."""
     if entry.name.endswith(".gz") and (plain := by_name.get(entry.name.removesuffix(".gz"))):
         with suppress(InputError):
             return plain.open(HEAD_BYTES).head.startswith(entry.open(HEAD_BYTES).head)

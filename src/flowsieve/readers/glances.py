@@ -96,7 +96,7 @@ class Glance:
 
 
 def logs_read(hunting: bool) -> set[str]:
-    """Of Zeek's."""
+    """The names of the Zeek logs that are read."""
     return {*CONNECTION_LOGS, *EVENT_FIELDS} if hunting else {CONN}
 
 
@@ -250,7 +250,7 @@ def _kind_of(
 def _first_records(
     glance: Glance, head: bytes, is_whole: bool, options: ReadOptions
 ) -> Records | None:
-    """Those in the head, if they can be had. Any error comes again if the file is read."""
+    """The records in the head; None on an error, which comes again if the file is read."""
     name, format = shown(glance.entry.name), glance.format
     with suppress(InputError):
         if format and format.parser:

@@ -51,7 +51,7 @@ class Text(NamedTuple):
 
     @property
     def has_comments(self) -> bool:
-        """In its body, as where another header begins or a spreadsheet has left #N/A."""
+        """Whether a line of its body starts with #, as another header or a spreadsheet's #N/A."""
         return b"#" in self.body and bool(_COMMENT.search(b"\n" + self.body))
 
     def first(self, size: int) -> "Text":

@@ -49,7 +49,7 @@ class _Piece(NamedTuple):
 
 
 class _File:
-    """Reads as far as its first records, to learn when it begins."""
+    """A file being merged. It reads as far as its first records, to learn when it begins."""
 
     def __init__(self, batches: Iterable[Records]) -> None:
         self._batches, self._rows = iter(batches), 0

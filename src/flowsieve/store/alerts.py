@@ -99,7 +99,7 @@ def _store(database: Database, alert: Alert, first_start: float, is_current: boo
 
 
 def find_alert(database: Database, id: str) -> Alert:
-    """By its id, or the start of it. An alert that was marked is found after it was forgotten."""
+    """The alert whose id starts so. A marked alert is found even after it has expired."""
     id = id.strip().lower().encode(errors="replace").decode()
     rows = database.execute(
         "SELECT id, body, status FROM alerts WHERE substr(id, 1, ?1) = ?2 "

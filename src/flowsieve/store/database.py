@@ -75,7 +75,7 @@ class Database:
         self.execute("REPLACE INTO settings VALUES (?, ?)", (name, json.dumps(value)))
 
     def check(self) -> None:
-        """Reads every page."""
+        """Raise `InputError` if SQLite finds the file damaged. It reads every page."""
         if (verdict := self.execute("PRAGMA integrity_check(1)").fetchone()[0]) != "ok":
             raise self.damaged(verdict.splitlines()[-1])
 

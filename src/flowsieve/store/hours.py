@@ -30,7 +30,7 @@ def records_by_hour(summary: Summary) -> Counter[int]:
 
 
 def credible_hours(hours: Mapping[int, int]) -> list[int]:
-    """In order; never empty unless `hours` is. It maps hours since 1970 to their records."""
+    """The hours that are no outliers, in order. `hours` maps hours since 1970 to record counts."""
     tomorrow = time() / 3_600 + 24
     past = {hour: count for hour, count in hours.items() if hour <= tomorrow} or hours
     if not past:

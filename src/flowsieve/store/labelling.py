@@ -63,7 +63,9 @@ class Labels:
         whole = rows.with_columns(
             pl.col("proto").cast(NAME), port=icmp_type, day=pl.col("hour") // DAY_HOURS
         ).join(self._whole, on=["day", *PAIR, "proto"])
-        found = pl.concat(each.select("place", "label") for each in (whole, *self._sharing(rows)))
+        found = pl.concat(
+            each.select("place", "label") for each in (whole, *self._on_shared_channels(rows))
+        )
         labels = (
             rows.select("place")
             .join(found.group_by("place").min(), on="place", how="left", maintain_order="left")
@@ -76,7 +78,7 @@ class Labels:
         self.counts["normal"] += normal
         return replace(batch, meta=batch.meta.with_columns(label=labels, category=labels))
 
-    def _sharing(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    def _on_shared_channels(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield rows.join(self._named.drop_nulls("label"), on=["host", "uid"])
         unnamed = rows.join(self._named, on=["host", "uid"], how="anti")
         hourly = self._shared.group_by(_KEYS).agg(is_whole=pl.col("is_whole").all())
@@ -104,7 +106,7 @@ class Labels:
         )
 
     def _labels_by_uid(self, files: Sequence[TrafficFile], options: ReadOptions) -> pl.DataFrame:
-        """Of the named connections on shared channels; null for those with harmless names."""
+        """The label of each named connection on a shared channel; null if its name is harmless."""
         parts = [pl.Schema({"host": NAME, "uid": pl.String(), "label": pl.String()}).to_frame()]
         for file in files if self._shared.height else ():
             for batch in read_traffic(file, options) if file.has_events else ():

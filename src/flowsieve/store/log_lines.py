@@ -70,7 +70,7 @@ class LineSearch:
         return [path for path in self._modified if path.endswith(ending)]
 
     def _rotated_files(self, sample: Sample) -> list[str]:
-        """Only for a uid: another file's line could well have the same row and addresses."""
+        """Where rotation may have moved a line. It takes a uid, as rows repeat between files."""
         if not sample["uid"]:
             return []
         own, series = self._own_files(sample), series_of(sample["file"])
@@ -112,7 +112,7 @@ class LineSearch:
 def _line_start(
     chunk: bytes, sample: Sample, records: Sequence[re.Match[bytes]], rows_before: int
 ) -> int | None:
-    """By its uid; or else by its row, as many lines have the same addresses."""
+    """Where the sample's line starts, found by uid or else by row, and checked by addresses."""
     words = [sample["host"], sample["peer"]]
     if uid := sample["uid"]:
         starts = [chunk.rfind(b"\n", 0, hit) + 1 for hit in _occurrences(chunk, uid)]

@@ -45,7 +45,7 @@ class Mark:
 
 
 class Marks:
-    """Those in force now. Of several that cover a finding, the narrowest wins, then the latest."""
+    """The marks in force. Of several that cover a finding, the narrowest wins, then the latest."""
 
     def __init__(self, marks: Iterable[Mark]) -> None:
         latest = sorted({mark.alert: mark for mark in marks}.values(), key=lambda m: m.number)
@@ -73,7 +73,7 @@ class Marks:
         return mark.status if mark else "open"
 
     def status_of(self, host: str, subjects: Iterable[tuple[str, str]]) -> str:
-        """Of an alert, from `subjects_of`: that of its own subject, unless any is malicious."""
+        """An alert's status: that of the first of its `subjects_of`, unless any is malicious."""
         statuses = [self(kind, host, target) for kind, target in subjects]
         if "malicious" in statuses:
             return "malicious"
@@ -93,7 +93,7 @@ def all_marks(database: Database) -> list[Mark]:
 
 
 def marked_alert(database: Database, number: int) -> Alert:
-    """As it was when that mark was made, with the mark's status."""
+    """The alert as it was when that mark was made, with the mark's status."""
     query = "SELECT body, status FROM marks WHERE number = ?"
     return from_json(*database.execute(query, (number,)).fetchone())
 
@@ -107,7 +107,7 @@ def add_marks(
     whole_domain: bool = False,
     all_hosts: bool = False,
 ) -> list[int]:
-    """All or none. Gives their numbers, for `remove_marks`. "open" withdraws an earlier mark."""
+    """Mark all the alerts or none, and give the marks' numbers. "open" withdraws a mark."""
     if len(note) > MAX_NOTE_LETTERS:
         raise InputError(f"The note is past the limit of {MAX_NOTE_LETTERS:,} characters.")
     now, numbers = time(), []
@@ -127,7 +127,7 @@ def add_marks(
 
 
 def remove_marks(database: Database, numbers: Iterable[int]) -> None:
-    """As if they had never been made."""
+    """Delete these marks, so that any earlier ones count again."""
     with database.transaction():
         database.executemany("DELETE FROM marks WHERE number = ?", zip(numbers))
         refresh_statuses(database)
@@ -158,7 +158,7 @@ def _pairs(text: str) -> list[tuple[str, str]]:
 
 
 def _minor(alert: Alert) -> list[tuple[str, str]]:
-    """Such as the few bytes that a beacon sends, which are no licence for a large upload."""
+    """The alert's findings that were too slight to be judged, such as a beacon's small upload."""
     findings = alert.evidence["findings"]
     judged = {
         (each["kind"], each["target"])

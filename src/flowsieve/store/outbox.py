@@ -36,7 +36,7 @@ def enqueue(database: Database, receivers: Iterable[str], messages: Mapping[str,
 
 
 def waiting(database: Database, receiver: str) -> dict[str, Any]:
-    """Without the alerts that were marked harmless in the meantime."""
+    """The receiver's undelivered messages by subject, but for alerts since marked harmless."""
     rows = database.execute(
         "SELECT subject, body FROM outbox WHERE receiver = ? AND body IS NOT NULL AND subject "
         "NOT IN (SELECT id FROM alerts WHERE status = 'harmless') ORDER BY queued, subject",

@@ -45,7 +45,7 @@ class Profile:
 
 
 def profile(database: Database, role: Role, name: str, hours: int) -> Profile | None:
-    """None if the store has not seen it in that role. Reads the summaries of `hours` hours."""
+    """Reads `hours` hours of summaries. None if the store has not seen the name in that role."""
     summaries = Summaries(database)
     everyone, stored = summaries.contacts(), summaries.hours()
     contacts = everyone.filter(pl.col("host" if role == "host" else "target") == name)
@@ -89,7 +89,7 @@ def profile(database: Database, role: Role, name: str, hours: int) -> Profile | 
 
 
 def _rankings(role: Role, tables: dict[str, pl.DataFrame]) -> dict[str, tuple[str, pl.DataFrame]]:
-    """By name: the column to rank, and the rows."""
+    """For each ranking's title, the column to rank and the rows to rank it in."""
 
     def both(*names: str) -> pl.DataFrame:
         kept = pl.selectors.by_name("host", "peer", "name", "domain", "requests", require_all=False)
@@ -144,7 +144,7 @@ def _known(contacts: pl.DataFrame, everyone: pl.DataFrame, role: Role) -> pl.Dat
 
 
 def _newcomers(known: pl.DataFrame, first_hour: int, latest_hour: int) -> Ranking:
-    """Empty without an earlier day to compare with."""
+    """A host's first contacts in the last day; none without an earlier day to compare with."""
     day_start = latest_hour + 1 - DAY_HOURS
     if "hosts" not in known or day_start <= first_hour:
         return Ranking("target", [], 0)

@@ -39,7 +39,7 @@ class Filters:
 
 @dataclass(frozen=True)
 class Freshness:
-    """Of the last hunt, in seconds since 1970."""
+    """When the last hunt ran and which day it covered, in seconds since 1970."""
 
     hunted: float
     day_start: float
@@ -73,7 +73,7 @@ def freshness(database: Database) -> Freshness | None:
 
 
 def queue(database: Database, filters: Filters) -> Queue:
-    """One pass over the alerts, which reads no bodies unless the search has a port in it."""
+    """Filter and count the alerts in one pass. It reads their bodies only to search for a port."""
     searches = [_search(word) for word in filters.search.split()]
     rows = database.execute(
         "SELECT id, status, kind, severity, is_current, first_start FROM alerts "
@@ -102,7 +102,7 @@ def queue(database: Database, filters: Filters) -> Queue:
 
 
 def entries(database: Database, ids: Iterable[str]) -> list[Entry]:
-    """In the order given, without those that the store has forgotten."""
+    """These alerts in the order given, without those that have expired."""
     query = "SELECT body, status, first_start, is_current FROM alerts WHERE id = ?"
     day_start = _day_start(database)
     return [
@@ -122,12 +122,12 @@ def involving(database: Database, name: str) -> list[str]:
 
 
 def marks_in_force(database: Database) -> list[Mark]:
-    """The newest first, without those that only withdraw another."""
+    """The harmless and malicious marks in force, the newest first."""
     return [mark for mark in reversed(Marks(all_marks(database)).in_force) if mark.status != "open"]
 
 
 def mark_history(database: Database, alert: Alert) -> list[tuple[Mark, bool]]:
-    """Its own marks and the wider ones that cover it, the newest first, and which are in force."""
+    """The marks on or covering this alert, the newest first, each with whether it is in force."""
     marks = all_marks(database)
     live = Marks(marks)
     covering = (live.covering(kind, alert.host or "", whom) for kind, whom in subjects_of(alert))

@@ -43,7 +43,7 @@ class Report:
 
 
 class SiteStore:
-    """From `open_store`."""
+    """Adds logs to a store and reports on it. `open_store` makes one."""
 
     def __init__(self, database: Database, positions: Positions | None) -> None:
         self.database = database
@@ -93,7 +93,7 @@ class SiteStore:
         flagged: Flagged = lambda _: (),
         receivers: Sequence[str] = (),
     ) -> Report:
-        """With `since` or `until` it is a look at other hours, of which no receiver is told."""
+        """Hunt the last day and save its alerts. With `since` or `until`, nobody is notified."""
         hours = self.summaries.hours()
         if (latest := latest_hour(hours)) is None:
             raise InputError(f"The store {self.database.folder} holds no logs yet. Give it some.")

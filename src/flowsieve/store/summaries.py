@@ -133,7 +133,8 @@ class Summaries:
             yield StoredHistory(begins * HOUR_MS, hour * HOUR_MS, earlier, recent)
 
     def check(self) -> None:
-        """Reads only the files touched since the last hunt. Each file is also checked on use."""
+        """Raise `InputError` if a file is missing, or was damaged since the last hunt."""
+        # The others are checked only when they are used.
         checked = self._database.setting("last_hunt", {}).get("time", 0)
         query = "SELECT * FROM files"
         for file in map(_File._make, self._database.execute(query).fetchall()):
@@ -192,7 +193,7 @@ class Summaries:
         return _File(name, first, last, path, zlib.crc32(content))
 
     def _sync(self, names: set[str]) -> None:
-        """So that no power cut leaves a file listed whose name had not reached the disk."""
+        """Flush the folders, so that no power cut loses the name of a file that is listed."""
         for name in (*names, "") if names and os.name == "posix" else ():
             folder = os.open(self._folder / name, os.O_RDONLY)
             try:
@@ -222,7 +223,7 @@ class Summaries:
             yield readers
 
     def _read(self, file: _File, stream: BinaryIO) -> bytes:
-        """Checked first, since a damaged Parquet file can give wrong rows or stop the process."""
+        """Verify the checksum first: damaged Parquet can give wrong rows or crash the process."""
         stream.seek(0)
         if zlib.crc32(content := stream.read()) != file.checksum:
             raise self._damaged(file, "changed")

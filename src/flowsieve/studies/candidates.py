@@ -32,7 +32,7 @@ class Candidate:
 
     @classmethod
     def of(cls, name: str, given: Any) -> "Candidate":
-        """From a name or an estimator. Raises `InputError` for a bad name or parameter."""
+        """Make one from a name or an estimator. Raises `InputError` for a bad name or parameter."""
         if isinstance(given, str):
             return _named(name, given)
         if not isinstance(given, BaseEstimator) or not (is_classifier(given) or _is_outlier(given)):

@@ -71,7 +71,7 @@ class Compared:
 
 
 def candidates_of(methods: Any, leave_out: bool) -> list[Candidate]:
-    """From a name or an estimator, a list of them, or a mapping from titles to them."""
+    """The candidates for a name or an estimator, a list of them, or a mapping from titles."""
     if methods is None or (isinstance(methods, list | tuple | Mapping) and not methods):
         methods = LEAVE_OUT_DEFAULT if leave_out else (*METHODS, *BASELINES)
     if isinstance(methods, str) or not isinstance(methods, Collection) or hasattr(methods, "fit"):

@@ -10,7 +10,7 @@ from flowsieve.features.encoder import RecordEncoder
 
 
 def steps_of(estimator: Any) -> Iterator[Any]:
-    """In the order that they run. Of a fitted search, those of its best estimator."""
+    """An estimator's steps in the order that they run; of a fitted search, its best estimator's."""
     if hasattr(estimator, "steps"):
         for _, step in estimator.steps:
             yield from () if step in (None, "passthrough") else steps_of(step)

@@ -181,7 +181,7 @@ def _above(decision: Decision, threshold: float) -> tuple[np.ndarray, np.ndarray
 
 
 def _class_decision(estimator: Any, X: Any) -> Decision:
-    """From the finest scores that the estimator has: probabilities saturate, and so tie."""
+    """Scores from the estimator's finest output, since probabilities saturate and so tie."""
     for name in ("decision_function", "predict_joint_log_proba", "predict_proba"):
         if hasattr(estimator, name):
             return Decision.from_class_scores(np.asarray(getattr(estimator, name)(X)))

@@ -27,7 +27,7 @@ class Column:
 
     @property
     def width(self) -> int:
-        """With the heading wrapped, and the cells not."""
+        """The characters that it takes if its heading wraps and its cells do not."""
         return max(map(len, [*self.heading.split(), *self.cells]))
 
     @property

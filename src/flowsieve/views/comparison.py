@@ -176,7 +176,7 @@ def _paired(found: Compared) -> Exhibit:
 
 
 def _curves_and_scores(found: Compared) -> Iterator[Exhibit]:
-    """Everyone's curves, and the verdicts and scores of the most accurate."""
+    """Each candidate's curves, and the confusion matrix and scores of the most accurate."""
     best = best_of(found.entries)
     whose, count = f": {best['method']}", len(found.folds) // found.protocol.repeats
     has_curves = best["folds"][0]["roc_auc"] is not None

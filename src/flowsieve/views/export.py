@@ -51,7 +51,7 @@ def export(found: Compared, folder: Path, inputs: Sequence[Path]) -> None:
 
 
 def _checksums(found: Compared, inputs: Sequence[Path]) -> list[tuple[str, str]]:
-    """Those of the files if every input is one, and otherwise those of the records."""
+    """The inputs' checksums if all are files, and otherwise those of the records."""
     files = [(path.name or str(path), digest) for path in inputs if (digest := checksum(path))]
     if files and len(files) == len(inputs):
         return files

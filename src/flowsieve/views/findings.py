@@ -28,7 +28,7 @@ TRIAL_RATES = ("accuracy", "balanced")
 
 
 def finding_exhibits(findings: Mapping[str, Any]) -> list[Exhibit]:
-    """In order. A finding that has no view of its own must be columns, and is a plain table."""
+    """The exhibits of each finding. One with no view of its own must be columns, for a table."""
     exhibits: list[Exhibit] = []
     for name, values in findings.items():
         if name == "tables":

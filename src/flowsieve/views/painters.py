@@ -56,7 +56,7 @@ def _label_rows(axes: Any, exhibit: Exhibit, chart: Chart, inches: float, title:
 
 
 def _bars(axes: Any, exhibit: Exhibit, chart: Chart) -> list[Any]:
-    """Each figure stands at the end of its bar, so the axis needs room and no scale."""
+    """Horizontal bars, each with its figure at its end in place of a scale."""
     if len(chart.y) > len(COLOURS):
         return _heatmap(axes, exhibit, chart)
     is_alone = len(chart.y) == 1

@@ -64,7 +64,7 @@ class FlowTable:
             yield self.take_ended()
 
     def take_ended(self) -> Ended:
-        """Valid only until more packets are added."""
+        """The flows that have ended since the last call, valid until more packets are added."""
         count = int(self._counters["ended"][0])
         self._counters["ended"] = 0
         sides = self._table.ended_sides[:count]

@@ -97,5 +97,5 @@ def hash_mix(value: Any) -> Any:
 
 
 def in_seconds(times: np.ndarray) -> np.ndarray:
-    """In two parts, as a float has too few digits for nanoseconds since 1970."""
+    """Nanoseconds as seconds, converted in two parts since a float has too few digits."""
     return times // SECOND + times % SECOND / SECOND

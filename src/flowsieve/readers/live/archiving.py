@@ -31,7 +31,7 @@ class Archiving:
                     yield path
 
     def take_lost(self) -> list[Bookmark]:
-        """Those whose search has ended in vain."""
+        """Give up the searches that have timed out, and return their bookmarks."""
         ended = [mark for mark, (_, until) in self.sought.items() if time.monotonic() >= until]
         return [mark for mark in ended if self.sought.pop(mark)[0].name == mark.name]
 

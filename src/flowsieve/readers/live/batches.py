@@ -83,7 +83,7 @@ class RecordReader(Reader[Records]):
 
 
 class TrafficReader(Reader[Traffic]):
-    """It applies no span of time, since a line is read only once."""
+    """Ignores `since` and `until`, as a line that was left out would never be read again."""
 
     hunting = True
 

@@ -53,7 +53,7 @@ class LogFolder(Generic[Batch]):
 
     @property
     def unfinished_files(self) -> list[str]:
-        """Those whose last line has no end yet."""
+        """The files whose last line has no end yet."""
         return sorted(self._unfinished)
 
     def unread(self) -> dict[str, Iterator[Batch]]:
@@ -198,7 +198,7 @@ class LogFolder(Generic[Batch]):
                 yield from parsing.finish(b"" if may_grow else rest)
 
     def _report(self, entry: Entry, error: InputError, rows: int) -> None:
-        """One damaged file must not hold up the rest. It is tried again once it changes."""
+        """Warn of a damaged file, so that the rest are read. It is tried again once it changes."""
         if entry.name == self.name:
             raise error
         self._seen[place_of(entry.name)] = entry.stamp

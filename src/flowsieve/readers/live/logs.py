@@ -106,7 +106,7 @@ class LiveLogs(Generic[Batch]):
 
 
 def _grows_by_lines(path: Path, options: ReadOptions) -> bool:
-    """Also true of a log that is empty or missing for the moment."""
+    """Whether it is a plain text log, or is empty or missing for the moment."""
     if not is_plain_file(path) or not (file := open_plain(path)):
         return not path.exists()
     with file, suppress(InputError):

@@ -14,7 +14,7 @@ _LOGGER = re.compile(rf"\.{_TIME_OF_DAY}-{_TIME_OF_DAY}-(?P<logger>[A-Za-z][\w.-
 
 
 def rotated_files(log: Path, since: int) -> list[Path]:
-    """Those written at or after `since` nanoseconds, the oldest first.
+    """The log's rotated files that were written at or after `since` nanoseconds, oldest first.
 
     They lie beside the log or, as Zeek has it, in dated folders beside the log or its folder:
     conn.log.1, conn.log-20260105.gz, conn.log.old, 2026-01-05/conn.00:00:00-01:00:00.log.gz,

@@ -240,7 +240,7 @@ def _find(database: Database, id: str) -> Alert:
 
 
 def _paged(rows: Sequence[Any]) -> tuple[Sequence[Any], dict[str, int]]:
-    """Past the end is the last page, as marking can empty the one in view."""
+    """The rows of the page asked for; past the end the last, as marking can empty a page."""
     pages = max(math.ceil(len(rows) / PAGE_ROWS), 1)
     page = min(max(request.args.get("page", 1, int), 1), pages)
     start = (page - 1) * PAGE_ROWS
@@ -250,5 +250,5 @@ def _paged(rows: Sequence[Any]) -> tuple[Sequence[Any], dict[str, int]]:
 
 
 def _fingerprint(ids: Sequence[str]) -> str:
-    """So that marking all that match cannot take in an alert that came after the page."""
+    """A hash of the queue, so that marking all cannot take in an alert that came later."""
     return sha256(" ".join(ids).encode()).hexdigest()[:16]

@@ -37,7 +37,7 @@ def filters() -> Filters:
 
 
 def filtered_url(endpoint: str, chosen: Filters, **values: Any) -> str:
-    """With those filters that are not the defaults. `values` may change some."""
+    """A page's address, with the filters that are not the defaults. `values` may change some."""
     changed = replace(chosen, **{name: values.pop(name) for name in _DEFAULTS.keys() & values})
     unusual = {name: value for name, value in asdict(changed).items() if value != _DEFAULTS[name]}
     return url_for(endpoint, **unusual, **values)
@@ -49,7 +49,7 @@ def here(**values: Any) -> str:
 
 
 def own_url(address: str, **values: Any) -> str:
-    """Built anew, so that a form can lead only to one of these pages. The queue, if in doubt."""
+    """The address rebuilt, so that a form leads only to one of these pages; or else the queue."""
     try:
         parts = urlsplit(address)
         endpoint, arguments = current_app.url_map.bind("").match(parts.path, "GET")
@@ -60,14 +60,14 @@ def own_url(address: str, **values: Any) -> str:
 
 
 def mark_numbers(text: str) -> tuple[int, int]:
-    """From "12-14". For any other text, a range with no mark in it."""
+    """The range that "12-14" stands for; for any other text, a range with no mark in it."""
     ends = text.split("-")
     is_valid = len(ends) == 2 and all(end.isdecimal() and len(end) < 18 for end in ends)
     return (int(ends[0]), int(ends[1])) if is_valid else (0, 0)
 
 
 def seconds_until(day: str) -> float | None:
-    """To the end of that day in UTC. None for no day."""
+    """The seconds from now to the end of that day in UTC; None for no day."""
     if not day:
         return None
     try:

@@ -53,5 +53,5 @@ def guard(app: Flask, token: str) -> None:
 
 
 def _refusal(reason: str) -> Response:
-    """Plain, since any page of ours has the token in its links."""
+    """A 403 in plain text, since any page of ours has the token in its links."""
     return Response(f"{reason}\n", 403, mimetype="text/plain")
