@@ -90,7 +90,7 @@ def test_standard_input(site, inputs, process, name):
     assert scores(run).is_finite().sum() == FLOWS
 
 
-def test_logs_that_are_read_early_import_nothing_after_their_first_batch(inputs):
+def test_logs_that_are_read_early_import_nothing_as_they_are_read(inputs):
     """The main thread is then importing Numba."""
     script = """
 import sys
@@ -100,10 +100,18 @@ assert stream_early(["conn.log", "a.pcap"], ReadOptions()) is None
 for names in (["conn.log", "conn.json", "conn.log.gz"], ["eve.json"], ["flows.binetflow"]):
     batches = stream_early(names, ReadOptions())
     before = set(sys.modules)
-    assert sum(map(len, batches)) and set(sys.modules) == before and "numba" not in before
+    assert sum(map(len, batches)) and "numba" not in before
+    assert not (new := set(sys.modules) - before), new
 """
     environment = os.environ | {"FLOWSIEVE_THREADS": "1"}
     subprocess.run([sys.executable, "-c", script], cwd=inputs, env=environment, check=True)
+
+
+def test_the_default_model_starts_without_the_slow_imports(site, inputs, process):
+    run = process("detect", site.model, inputs / "conn.log", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in run.err.splitlines()}
+    assert "numba" in imported
+    assert imported.isdisjoint({"scipy.linalg", "sklearn", "matplotlib"})
 
 
 def test_a_log_and_then_a_capture_with_a_cold_kernel_cache(site, inputs, process, tmp_path):

@@ -6,20 +6,19 @@ Python can deadlock when two threads import one package of circular modules, suc
 from collections.abc import Iterator, Sequence
 from importlib import import_module
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, TypeVar
 
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import stream
 from flowsieve.readers.registry import TABLE_FORMATS, recognise
-from flowsieve.readers.sources import HEAD_BYTES, Entry, entries_at
+from flowsieve.readers.sources import HEAD_BYTES, entry_at
 from flowsieve.records.errors import InputError
 from flowsieve.records.records import Records
 from flowsieve.runtime.read_ahead import read_ahead
 
 Item = TypeVar("Item")
 
-BATCHES_AHEAD = 3
+BATCHES_AHEAD = 4
 """About as many as are parsed while Numba and a model load. Each takes some 40 MB."""
 MOST_FILES_EARLY = 50
 """Looking into more of them beforehand would cost what starting early saves."""
@@ -27,20 +26,25 @@ MOST_FILES_EARLY = 50
 
 def stream_early(files: Sequence[str], options: ReadOptions) -> Iterator[Records] | None:
     """`stream`, started before Numba and the model load; None if reading may need either."""
-    is_safe = len(files) <= MOST_FILES_EARLY and _are_sensor_logs(files, options)
-    return first_here_rest_ahead(stream(files, options), BATCHES_AHEAD) if is_safe else None
+    if len(files) > MOST_FILES_EARLY or not _are_sensor_logs(files, options):
+        return None
+    for name in ("numpy.ma", "encodings.utf_8_sig"):  # What these readers would import as they go.
+        import_module(name)
+    batches: Iterator[Any] = read_ahead(chain([None], stream(files, options)), BATCHES_AHEAD)
+    next(batches)  # Its thread starts when the first item is asked for.
+    return batches
 
 
 def stream_ahead(files: Sequence[str], options: ReadOptions) -> Iterator[Records]:
     """`stream`, a few batches ahead of its user."""
     import_module("flowsieve.readers.capture.connections")  # A later file may be a capture.
-    return first_here_rest_ahead(stream(files, options), BATCHES_AHEAD)
+    return first_here_rest_ahead(stream(files, options))
 
 
-def first_here_rest_ahead(items: Iterator[Item], depth: int = 1) -> Iterator[Item]:
+def first_here_rest_ahead(items: Iterator[Item]) -> Iterator[Item]:
     """Make the first item now, with whatever that imports, and start a thread on the others."""
     first = list(islice(items, 1))
-    rest: Iterator[Any] = read_ahead(chain([None], items), depth)
+    rest: Iterator[Any] = read_ahead(chain([None], items))
     next(rest)  # Its thread starts when the first item is asked for.
     return chain(_used_up(first), rest)
 
@@ -55,13 +59,10 @@ def _are_sensor_logs(files: Sequence[str], options: ReadOptions) -> bool:
     """Whether all are text logs of one sensor."""
     formats = set()
     for name in files:
-        if not Path(name).is_file():
+        if (entry := entry_at(name)) is None:
             return False
         try:
-            with entries_at(name) as found:
-                if not isinstance(found, Entry):
-                    return False
-                format = recognise(found.open(HEAD_BYTES).head, name, options)
+            format = recognise(entry.open(HEAD_BYTES).head, name, options)
         except InputError:
             return False
         formats.add(format.name)
