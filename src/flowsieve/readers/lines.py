@@ -2,12 +2,15 @@
 
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from flowsieve.readers.contract import Format, ReadOptions, Source
 from flowsieve.records.limits import MAX_LINE_BYTES
 from flowsieve.records.records import Records
+from flowsieve.runtime.read_ahead import read_ahead
 
 MOST_LINES = 500_000
 """In one chunk, as very short lines take far more memory than their bytes."""
@@ -22,6 +25,15 @@ class LastLine(bytes):
     """A file's last line, which had no newline of its own and so may have been cut."""
 
 
+@runtime_checkable
+class PreparingParser(Protocol):
+    def prepare(self, chunk: bytes) -> Callable[[], Records]:
+        """The first half of `parse`, and a function for the second.
+
+        Each half takes the chunks in order, but the first may be ahead, on another thread.
+        """
+
+
 def file_batches(source: Source, format: Format, options: ReadOptions) -> Iterator[Records]:
     """All of one finished file, unchecked."""
     if format.read:
@@ -30,8 +42,11 @@ def file_batches(source: Source, format: Format, options: ReadOptions) -> Iterat
         yield from format.read_many([source], options)
     elif format.parser:
         parser = format.parser(source.name, source.head, options)
-        yield from map(parser.parse, whole_lines(source))
-        yield parser.parse(b"")
+        chunks = chain(whole_lines(source), [b""])
+        if isinstance(parser, PreparingParser):
+            yield from (finish() for finish in read_ahead(map(parser.prepare, chunks)))
+        else:
+            yield from map(parser.parse, chunks)
 
 
 def whole_lines(source: Source) -> Iterator[bytes]:

@@ -2,13 +2,17 @@ import pytest
 from hypothesis import given, settings
 
 import flowsieve as fs
-from flowsieve.readers.contract import ReadOptions
-from flowsieve.readers.sensors.argus import ArgusLog
+from flowsieve.readers.blocks import BlockStream
+from flowsieve.readers.contract import ReadOptions, Source
+from flowsieve.readers.lines import file_batches
+from flowsieve.readers.sensors.argus import ARGUS, ArgusLog
+from flowsieve.records.records import join_batches
 from tests.sensor_logs import (
     CUTS,
     EDITS,
     check_cuts_change_nothing,
     check_damage_stays_in_its_row,
+    parse_whole,
     read_lines,
 )
 
@@ -209,6 +213,20 @@ def test_connections_end_where_zeek_would_end_them(first, second, count, tmp_pat
 def test_cuts_change_nothing_in_long_connections(cuts):
     reports = (report(70 * step, "PA_PA", Sport=step % 3 + step // 12) for step in range(24))
     check_cuts_change_nothing(ArgusLog, binetflow(*reports), cuts)
+
+
+def test_reading_one_chunk_ahead_changes_nothing(monkeypatch):
+    monkeypatch.setenv("FLOWSIEVE_THREADS", "2")
+    reports = [report(70 * step, "PA_PA", Sport=step % 3 + step // 12) for step in range(24)]
+    reordered = (dict(reversed(row.items())) for row in reports[20:])
+    lines = [*binetflow(*reports[:20]), "cut", *binetflow(*reordered, separator="\t")]
+    blocks = [f"{line}\n".encode() for line in lines]
+    source = Source("log", blocks[0], BlockStream(iter(blocks)))
+    ahead = join_batches(file_batches(source, ARGUS, ReadOptions()))
+    whole = parse_whole(ArgusLog, blocks[0], b"".join(blocks))
+    assert (len(ahead), ahead.skipped["line"].to_list()) == (4 + 3, [22])
+    assert ahead.table.equals(whole.table)
+    assert ahead.meta.equals(whole.meta)
 
 
 def test_a_growing_log_holds_back_only_its_last_minutes():

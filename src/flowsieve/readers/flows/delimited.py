@@ -1,8 +1,6 @@
 """Flow records as delimited text or Parquet: finding the header, and the fields under it."""
 
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,15 +8,13 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
-from polars.exceptions import PanicException, PolarsError
 
 from flowsieve.readers.contract import Source
-from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, field_key
+from flowsieve.readers.flows.layout import FlowLog, Layout, field_key
 from flowsieve.readers.lines import count_byte, whole_lines
 from flowsieve.readers.sensors.sensor_log import Fields, Lines
 from flowsieve.readers.sensors.zeek_text import split_intact
-from flowsieve.records.errors import InputError
-from flowsieve.records.limits import MAX_PARQUET_CELLS_PER_BYTE
+from flowsieve.readers.tables.frames import parquet_batches
 
 _SEPARATORS = ",;\t| "
 _MOST_TITLE_LINES, _LONGEST_HEADER = 12, 4096
@@ -28,7 +24,6 @@ _NUMBERS = {
     **dict.fromkeys(("source port", "destination port"), pl.Int32),
     **dict.fromkeys(("packets", "bytes", "reply packets", "reply bytes"), pl.Int64),
 }
-_PARQUET_BATCH = 500_000
 
 
 @dataclass(frozen=True)
@@ -173,21 +168,8 @@ def parquet_log(footer: bytes, layouts: Sequence[Layout]) -> FlowLog | None:
 
 
 def _read_parquet(layout: Layout, source: Source) -> Iterator[pl.DataFrame]:
-    with tempfile.TemporaryFile() as file:
-        shutil.copyfileobj(source.stream, file)
-        size = file.tell()
-        file.seek(0)
-        try:
-            table = pl.scan_parquet(file)
-            fields = layout.find_fields(source.name, table.collect_schema().names())
-            table = table.select(name for names in fields.values() for name in names)
-            height = table.select(pl.len()).collect().item()
-            if height * len(fields) > MAX_PARQUET_CELLS_PER_BYTE * size:
-                raise Unusable(
-                    f"{source.name}: over the limit of {MAX_PARQUET_CELLS_PER_BYTE:,} cells for "
-                    "each byte of a Parquet file. If it really holds flows, save it as text."
-                )
-            for start in range(0, height, _PARQUET_BATCH):
-                yield first_values(table.slice(start, _PARQUET_BATCH).collect(), fields)
-        except (PolarsError, PanicException, OSError):
-            raise InputError(f"{source.name}: the Parquet file is damaged or cut short.") from None
+    def used(names: list[str]) -> list[str]:
+        return list(chain.from_iterable(layout.find_fields(source.name, names).values()))
+
+    for batch in parquet_batches(source, used):
+        yield first_values(batch, layout.find_fields(source.name, batch.columns))

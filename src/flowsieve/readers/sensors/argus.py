@@ -115,7 +115,6 @@ class ArgusLog(SensorLog):
         return as_traffic(self.parse(chunk))
 
     def prepare(self, chunk: bytes) -> Callable[[], Records]:
-        """The first half of `parse`, which may run while the chunk before is being finished."""
         runs, done = [], 0
         for start, end in _lines_with_start_time(chunk):
             if header := _read_header(chunk[start:end]):

@@ -90,7 +90,6 @@ class SuricataLog(SensorLog):
         return self.prepare(chunk)()
 
     def prepare(self, chunk: bytes) -> Callable[[], Records]:
-        """The first half of `parse`, which may run while the chunk before is being finished."""
         return partial(self._finish, _read_events(chunk, _FLOW))
 
     def _finish(self, found: Lines) -> Records:
