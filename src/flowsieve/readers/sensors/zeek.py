@@ -234,4 +234,4 @@ def _endpoint(frame: pl.DataFrame, name: str) -> pl.Expr:
     return pl.coalesce(spellings)
 
 
-ZEEK = Format("zeek", recognises, parser=ZeekLog, has_one_kind=True)
+ZEEK = Format("zeek", recognises, parser=ZeekLog)
