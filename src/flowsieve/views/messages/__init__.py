@@ -3,7 +3,9 @@
 An entry is a format string, or a function that takes the diagnostic's values as keywords.
 """
 
+from functools import cache
 from importlib import import_module
+from typing import Any
 
 from flowsieve.records.diagnostics import Diagnostic
 
@@ -21,9 +23,13 @@ AREAS = (
 
 
 def word(diagnostic: Diagnostic) -> str:
-    area, _, name = diagnostic.code.partition(".")
-    if area not in AREAS:  # Codes come from stored files too, and must not choose an import.
-        raise KeyError(diagnostic.code)
-    message = import_module(f"{__name__}.{area}").MESSAGES[name]
-    values = diagnostic.values
+    message, values = _message(diagnostic.code), diagnostic.values
     return message.format(**values) if isinstance(message, str) else message(**values)
+
+
+@cache
+def _message(code: str) -> Any:
+    area, _, name = code.partition(".")
+    if area not in AREAS:  # Codes come from stored files too, and must not choose an import.
+        raise KeyError(code)
+    return import_module(f"{__name__}.{area}").MESSAGES[name]
