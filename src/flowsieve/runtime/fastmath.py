@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from flowsieve.runtime.vector import Vector, call_llvm, constant, retyped
+from flowsieve.runtime.vector import Vector, call_llvm, constant, larger, retyped
 
 LOG2_E = 1 / math.log(2)
 # By bit width. The floor leaves room to multiply by a small weight without going subnormal.
@@ -22,8 +22,14 @@ _SERIES = {
 
 def _power_of_two(builder: Any, x: Any, width: int) -> Any:
     """2^x = 2^n · 2^f, where n = round(x) goes straight into the exponent's bits."""
-    floor = constant(x.type, _FLOOR[width])
-    x = builder.select(builder.fcmp_ordered(">", x, floor), x, floor)
+    floor, bits = constant(x.type, _FLOOR[width]), retyped(x.type, ir.IntType(width))
+    if (
+        width == 32
+    ):  # Read as unsigned, a lower float is larger. That spares the multiply-add units.
+        pair = (builder.bitcast(value, bits) for value in (x, floor))
+        x = builder.bitcast(call_llvm(builder, "umin", *pair), x.type)
+    else:
+        x = larger(builder, x, floor)
     whole = call_llvm(builder, "rint", x)
     fraction = builder.fsub(x, whole)
     series = constant(x.type, _SERIES[width][-1])
@@ -31,7 +37,6 @@ def _power_of_two(builder: Any, x: Any, width: int) -> Any:
         series = call_llvm(builder, "fmuladd", series, fraction, constant(x.type, term))
     # This sum has n in the lowest bits of its mantissa.
     rounded = builder.fadd(whole, constant(x.type, 1.5 * 2 ** _MANTISSA_BITS[width]))
-    bits = retyped(x.type, ir.IntType(width))
     exponent = builder.shl(builder.bitcast(rounded, bits), constant(bits, _MANTISSA_BITS[width]))
     return builder.bitcast(builder.add(builder.bitcast(series, bits), exponent), x.type)
 

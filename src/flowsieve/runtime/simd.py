@@ -13,6 +13,7 @@ from numba.extending import intrinsic
 
 from flowsieve.runtime.vector import (
     Vector,
+    across_lanes,
     as_vector,
     call_llvm,
     constant,
@@ -20,7 +21,6 @@ from flowsieve.runtime.vector import (
     larger,
     numbers_in,
     retyped,
-    shuffle,
 )
 
 
@@ -37,6 +37,9 @@ _FEATURES = _processor_features()
 REGISTER_BYTES = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 """Only a hint: LLVM splits a vector of any size into the registers that the processor has."""
 CACHE_LINE = 64
+INDEX_BITS = 31
+KEY_BASE = 2**61
+"""Added to the bits of a key, so that it is never subnormal, infinite or NaN."""
 
 
 def aligned_zeros(count: int, dtype: Any) -> np.ndarray:
@@ -72,15 +75,12 @@ def where(_: Any, mask: Any, a: Any, b: Any) -> Any:
 @intrinsic
 def largest(_: Any, vector: Any) -> Any:
     """The largest lane."""
+    return vector.dtype(vector), across_lanes(larger)
 
-    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        (rest,) = values
-        while half := rest.type.count // 2:
-            halves = (shuffle(builder, rest, range(at, at + half)) for at in (0, half))
-            rest = larger(builder, *halves)
-        return builder.extract_element(rest, ir.IntType(32)(0))
 
-    return vector.dtype(vector), generate
+@intrinsic
+def lane_sum(_: Any, vector: Any) -> Any:
+    return vector.dtype(vector), across_lanes(ir.IRBuilder.fadd)
 
 
 @intrinsic
@@ -95,7 +95,8 @@ def differing(_: Any, a: Any, b: Any) -> Any:
     """A uint64 with a bit set for each of up to 64 lanes that are not equal."""
 
     def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        bits = builder.bitcast(builder.fcmp_unordered("!=", *values), ir.IntType(a.lanes))
+        compare = builder.fcmp_unordered if a.dtype in types.real_domain else builder.icmp_unsigned
+        bits = builder.bitcast(compare("!=", *values), ir.IntType(a.lanes))
         return builder.zext(bits, ir.IntType(64))
 
     return types.uint64(a, b), generate
@@ -168,8 +169,15 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def absolute(_: Any, vector: Any) -> Any:
-    return vector(vector), lanewise(lambda builder, value: call_llvm(builder, "fabs", value))
+def masked(_: Any, values: Any, mask: Any) -> Any:
+    """The bits of float32 `values` that are also set in the float32 `mask`."""
+
+    def emit(builder: Any, *given: Any) -> Any:
+        bits = retyped(given[0].type, ir.IntType(32))
+        both = builder.and_(*(builder.bitcast(each, bits) for each in given))
+        return builder.bitcast(both, given[0].type)
+
+    return values(values, mask), lanewise(emit)
 
 
 @intrinsic
@@ -179,18 +187,6 @@ def all_lanes(_: Any, mask: Any) -> Any:
         return builder.icmp_signed("==", builder.bitcast(values[0], bits), bits(-1))
 
     return types.boolean(mask), generate
-
-
-@intrinsic
-def lane_sum(_: Any, vector: Any) -> Any:
-    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
-        (rest,) = values
-        while half := rest.type.count // 2:
-            halves = (shuffle(builder, rest, range(at, at + half)) for at in (0, half))
-            rest = builder.fadd(*halves)
-        return builder.extract_element(rest, ir.IntType(32)(0))
-
-    return vector.dtype(vector), generate
 
 
 @intrinsic
@@ -209,18 +205,26 @@ def trailing_zeros(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def bit_count(_: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda _, builder, __, values: builder.ctpop(values[0])
+
+
+@intrinsic
 def pack_keys(_: Any, values: Any, index: Any) -> Any:
-    """uint64 keys that sort as the float32 `values`, none negative, and then by `index`."""
+    """float64 keys that sort as the float32 `values`, sign aside, and then by a 31-bit `index`.
 
-    def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
+    Every processor has a minimum and a maximum of floats; few have them for 64-bit integers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         narrow, wide = (retyped(given[0].type, ir.IntType(bits)) for bits in (32, 64))
-        high = builder.shl(
-            builder.zext(builder.bitcast(given[0], narrow), wide), constant(wide, 32)
-        )
-        low = builder.insert_element(wide(None), given[1], ir.IntType(32)(0))
-        return builder.or_(high, shuffle(builder, low, [0] * values.lanes))
+        bits = builder.zext(builder.bitcast(call_llvm(builder, "fabs", given[0]), narrow), wide)
+        low = builder.add(given[1], given[1].type(KEY_BASE))
+        low = as_vector(context, builder, low, types.int64, Vector(types.int64, values.lanes))
+        keys = builder.add(builder.shl(bits, constant(wide, INDEX_BITS)), low)
+        return builder.bitcast(keys, retyped(wide, ir.DoubleType()))
 
-    return Vector(types.uint64, values.lanes)(values, types.int64), generate
+    return Vector(types.float64, values.lanes)(values, types.int64), generate
 
 
 @intrinsic
@@ -228,8 +232,9 @@ def key_values(_: Any, keys: Any) -> Any:
     """The values that `pack_keys` was given."""
 
     def generate(_: Any, builder: Any, __: Any, given: Any) -> Any:
-        wide = given[0].type
-        bits = builder.lshr(given[0], constant(wide, 32))
+        wide = retyped(given[0].type, ir.IntType(64))
+        bits = builder.sub(builder.bitcast(given[0], wide), constant(wide, KEY_BASE))
+        bits = builder.lshr(bits, constant(wide, INDEX_BITS))
         narrow = builder.trunc(bits, retyped(wide, ir.IntType(32)))
         return builder.bitcast(narrow, retyped(wide, ir.FloatType()))
 
@@ -238,11 +243,10 @@ def key_values(_: Any, keys: Any) -> Any:
 
 @intrinsic
 def order_keys(_: Any, a: Any, b: Any) -> Any:
-    """The smaller and the larger key in each lane."""
+    """The smaller and the larger key in each lane. `minimum` compiles to a slow masked store."""
 
     def generate(context: Any, builder: Any, signature: Any, keys: Any) -> Any:
-        less = builder.icmp_unsigned("<", *keys)
-        pair = [builder.select(less, *keys), builder.select(less, *keys[::-1])]
+        pair = [call_llvm(builder, name, *keys, flags=["nnan"]) for name in ("minnum", "maxnum")]
         return context.make_tuple(builder, signature.return_type, pair)
 
     return types.UniTuple(a, 2)(a, b), generate

@@ -23,24 +23,24 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def constant(kind: Any, value: float) -> Any:
-    """An LLVM constant of a scalar or vector type."""
-    return kind([value] * kind.count if isinstance(kind, ir.VectorType) else value)
+    """An LLVM constant vector with `value` in each lane."""
+    return kind([value] * kind.count)
 
 
 def retyped(kind: Any, lane: Any) -> Any:
     """The LLVM type with the shape of `kind` and lanes of type `lane`."""
-    return ir.VectorType(lane, kind.count) if isinstance(kind, ir.VectorType) else lane
+    return ir.VectorType(lane, kind.count)
 
 
-def call_llvm(builder: Any, function: str, *values: Any) -> Any:
-    """Emit one of LLVM's functions on floats or vectors of floats."""
+def call_llvm(builder: Any, function: str, *values: Any, flags: Any = ()) -> Any:
+    """Emit one of LLVM's functions on vectors."""
     kind = values[0].type
-    vector = isinstance(kind, ir.VectorType)
-    suffix = f"v{kind.count}{kind.element.intrinsic_name}" if vector else kind.intrinsic_name
     signature = ir.FunctionType(kind, [kind] * len(values))
-    name = f"llvm.{function}.{suffix}"
+    name = f"llvm.{function}.v{kind.count}{kind.element.intrinsic_name}"
     known = builder.module.globals.get(name)
-    return builder.call(known or ir.Function(builder.module, signature, name), values)
+    return builder.call(
+        known or ir.Function(builder.module, signature, name), values, fastmath=flags
+    )
 
 
 def shuffle(builder: Any, vector: Any, lanes: Any) -> Any:
@@ -67,6 +67,20 @@ def lanewise(emit: Callable[..., Any]) -> Callable[..., Any]:
         vector: Any = numbers_in(signature.args)
         pairs = zip(values, signature.args, strict=True)
         return emit(builder, *(as_vector(context, builder, *pair, vector) for pair in pairs))
+
+    return generate
+
+
+def across_lanes(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """Combine the halves of a vector until one lane is left."""
+
+    def generate(_: Any, builder: Any, __: Any, values: Any) -> Any:
+        (rest,) = values
+        while half := rest.type.count // 2:
+            rest = emit(
+                builder, *(shuffle(builder, rest, range(at, at + half)) for at in (0, half))
+            )
+        return builder.extract_element(rest, ir.IntType(32)(0))
 
     return generate
 

@@ -147,7 +147,7 @@ def _densities(rows: np.ndarray, weights: np.ndarray, cutoff: float) -> np.ndarr
     return density
 
 
-@kernel
+@kernel(allocates=False)
 def _weigh_near(
     tiles: np.ndarray,
     points: np.ndarray,
@@ -169,7 +169,7 @@ def _weigh_near(
         while waiting:
             waiting -= 1
             node = stack[waiting]
-            child, columns = nodes[node, CHILD], differing(shared, boxes, node, room)
+            child, columns = nodes[node, CHILD], room[: differing(shared, boxes, node, room)]
             if child:
                 for side, bound in enumerate(
                     measure_boxes(tiles, tile, boxes, child, columns, None)

@@ -3,9 +3,9 @@
 A distance is a sum of one term per column, taken in column order in float32. A row's distances
 therefore never depend on its lane or the other lanes, and nothing cancels near zero.
 
-`cap` chooses the term. None gives (x − z)², the squared Euclidean distance. A number gives
-min(|x − z|, cap): with a cap of 1, that is Relief's difference both for numbers scaled to 0..1 and
-for category codes.
+`masks` chooses the term. None gives (x − z)², the squared Euclidean distance. Otherwise each column
+has a mask for the bits of x − z, and the term is half of what that leaves. With `NUMBER` and
+`CATEGORY` that is Relief's difference, in one instruction less than min(|x − z|, 1) takes.
 
 Rows of traffic that are near each other agree in most columns. The kernels take the `columns` in
 which anything differs, since the others add exactly nothing.
@@ -18,11 +18,11 @@ import numpy as np
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.simd import (
     REGISTER_BYTES,
-    absolute,
     aligned_zeros,
     all_lanes,
     fma,
     load,
+    masked,
     maximum,
     minimum,
     repeat,
@@ -32,6 +32,10 @@ from flowsieve.runtime.simd import (
 TILE_BYTES = 2 * REGISTER_BYTES
 LANES = TILE_BYTES // 4
 """Rows in a tile."""
+NUMBER = np.uint32(0x7FFFFFFF).view(np.float32)
+"""Every bit but the sign, for numbers scaled from 0 to 2."""
+CATEGORY = np.float32(2)
+"""The top bit of the exponent, which any two unequal even codes differ by enough to set."""
 STEP = 4
 """Points measured at once. Their eight sums stay in registers on any processor."""
 STRETCH = 64
@@ -70,7 +74,7 @@ def every_column(count: int) -> np.ndarray:
     return np.arange(count, dtype=np.uint32)
 
 
-@kernel(forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def find_shared(tiles: np.ndarray, start: int, stop: int, shared: np.ndarray) -> None:
     """For each column, the value that all the rows of some tiles share, or else NaN."""
     for column in range(len(shared)):
@@ -82,34 +86,36 @@ def find_shared(tiles: np.ndarray, start: int, stop: int, shared: np.ndarray) ->
         shared[column] = value if same else np.nan
 
 
-@kernel(forceinline=True)
-def differing(shared: np.ndarray, boxes: np.ndarray, box: int, columns: np.ndarray) -> np.ndarray:
-    """The columns in which a tile and the points in a box are not all equal, put in `columns`."""
-    count = 0
+@kernel(allocates=False, forceinline=True)
+def differing(shared: np.ndarray, boxes: np.ndarray, box: int, columns: np.ndarray) -> int:
+    """Put first the `columns` in which a tile and a box are not all equal. Returns how many."""
+    count, low, high = np.uint64(0), boxes[np.uint64(box), 0], boxes[np.uint64(box), 1]
+    for column in range(len(shared)):  # A loop of its own, which the compiler can vectorise.
+        columns[column] = (low[column] != shared[column]) | (high[column] != shared[column])
     for column in range(len(shared)):
-        columns[count], value = column, shared[column]
-        count += (boxes[box, 0, column] != value) | (boxes[box, 1, column] != value)
-    return columns[:count]
+        differs, columns[count] = columns[column], column
+        count += differs
+    return int(count)
 
 
-@kernel
+@kernel(allocates=False)
 def _transpose(rows: np.ndarray, chosen: np.ndarray, tiles: np.ndarray) -> None:
     last = len(chosen) - 1
     for tile in range(tiles.shape[0]):
         for lane in range(LANES):
-            row = chosen[min(tile * LANES + lane, last)]
+            row = np.uint64(chosen[min(tile * LANES + lane, last)])
             for column in range(tiles.shape[1]):
                 tiles[tile, column, lane] = rows[row, column]
 
 
-@kernel(forceinline=True)
-def _add_term(total: Any, gap: Any, cap: float | None) -> Any:
-    if cap is None:
+@kernel(allocates=False, forceinline=True)
+def _add_term(total: Any, gap: Any, masks: np.ndarray | None, column: int, weight: float) -> Any:
+    if masks is None:
         return fma(gap, gap, total)
-    return total + minimum(absolute(gap), cap)
+    return fma(masked(gap, masks[column]), weight, total)
 
 
-@kernel(forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def measure(
     tiles: np.ndarray,
     tile: int,
@@ -117,35 +123,36 @@ def measure(
     start: int,
     stop: int,
     columns: np.ndarray,
-    cap: float | None,
+    masks: np.ndarray | None,
     out: np.ndarray,
 ) -> None:
     """Write a vector of distances for each of ``points[start:stop]``."""
-    origin, last = tile * tiles.shape[1] * LANES, stop - 1
-    for p in range(start, stop, STEP):
-        q, r, s = min(p + 1, last), min(p + 2, last), min(p + 3, last)
+    origin, last = tile * tiles.shape[1] * LANES, np.uint64(stop - 1)
+    for first in range(start, stop, STEP):
+        p, q = np.uint64(first), min(np.uint64(first + 1), last)
+        r, s = min(np.uint64(first + 2), last), min(np.uint64(first + 3), last)
         a = b = c = d = repeat(0, out, TILE_BYTES)
         for column in columns:
             x = load(tiles, origin + column * LANES, TILE_BYTES)
-            a = _add_term(a, x - points[p, column], cap)
-            b = _add_term(b, x - points[q, column], cap)
-            c = _add_term(c, x - points[r, column], cap)
-            d = _add_term(d, x - points[s, column], cap)
-        at = (p - start) * LANES
+            a = _add_term(a, x - points[p, column], masks, column, 0.5)
+            b = _add_term(b, x - points[q, column], masks, column, 0.5)
+            c = _add_term(c, x - points[r, column], masks, column, 0.5)
+            d = _add_term(d, x - points[s, column], masks, column, 0.5)
+        at = (first - start) * LANES
         store(out, at, a)
         store(out, at + LANES, b)
         store(out, at + 2 * LANES, c)
         store(out, at + 3 * LANES, d)
 
 
-@kernel(forceinline=True)
+@kernel(allocates=False, forceinline=True)
 def measure_boxes(
     tiles: np.ndarray,
     tile: int,
     boxes: np.ndarray,
     box: int,
     columns: np.ndarray,
-    cap: float | None,
+    masks: np.ndarray | None,
 ) -> tuple[Any, Any]:
     """Distances to the nearest corner, edge or face of a box and of the next one.
 
@@ -153,9 +160,13 @@ def measure_boxes(
     """
     origin = tile * tiles.shape[1] * LANES
     a = b = repeat(0, tiles, TILE_BYTES)
+    one, other = boxes[np.uint64(box)], boxes[np.uint64(box + 1)]
     for column in columns:
         x = load(tiles, origin + column * LANES, TILE_BYTES)
-        first = minimum(maximum(x, boxes[box, 0, column]), boxes[box, 1, column])
-        second = minimum(maximum(x, boxes[box + 1, 0, column]), boxes[box + 1, 1, column])
-        a, b = _add_term(a, x - first, cap), _add_term(b, x - second, cap)
-    return a, b
+        first = minimum(maximum(x, one[0, column]), one[1, column])
+        second = minimum(maximum(x, other[0, column]), other[1, column])
+        # Halving at the end leaves the multipliers free for the minima and maxima.
+        a = _add_term(a, x - first, masks, column, 1.0)
+        b = _add_term(b, x - second, masks, column, 1.0)
+    half = 1.0 if masks is None else 0.5
+    return a * half, b * half

@@ -1,16 +1,18 @@
 """A k-d tree: points in nested boxes, so that a search can pass over most of them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.threads import map_threads
 
-LEAF = 96
-"""The most points in a leaf. Measuring fewer costs less than testing their boxes."""
+MIN_LEAF, MAX_LEAF = 24, 96
+"""A node is cut if it has more points than the larger, or than the smaller and a good cut."""
+GOOD_CUT = 0.07
+"""A column's share of the variance. Where none has this much, a box seldom rules anything out."""
 MAX_DEPTH = 64
-SAMPLE = 32
+SAMPLE = 192
 """A split is chosen from about this many of a node's points."""
 GROUP = 2**15
 """Rows arranged at once: enough to have close neighbours, and few enough to stay in the cache."""
@@ -34,11 +36,11 @@ def one_leaf(points: np.ndarray) -> Tree:
     return Tree(points, np.arange(len(points)), np.array([[0, len(points), 0]]), boxes)
 
 
-def grow_tree(rows: np.ndarray, ids: np.ndarray | None = None, cap: float | None = None) -> Tree:
-    """The tree of ``rows[ids]``."""
+def grow_tree(rows: np.ndarray, ids: np.ndarray | None = None, cap: Any = None) -> Tree:
+    """The tree of ``rows[ids]``. No difference counts for more than `cap` in choosing its cuts."""
     ids, nodes = _arrange(rows, np.arange(len(rows)) if ids is None else ids, cap)
     points, boxes = rows.take(ids, axis=0), np.empty((len(nodes), 2, rows.shape[1]), np.float32)
-    _bound(points, nodes, boxes)
+    _bound(points, nodes, boxes.reshape(2 * len(nodes), rows.shape[1]))
     return Tree(points, ids, nodes, boxes)
 
 
@@ -56,7 +58,7 @@ def _arrange(rows: np.ndarray, ids: np.ndarray, cap: float | None) -> tuple[np.n
     return ids, nodes[:count].copy()
 
 
-@kernel
+@kernel(allocates=False)
 def _split(
     rows: np.ndarray,
     ids: np.ndarray,
@@ -69,14 +71,14 @@ def _split(
     nodes[0, STOP], node, count = len(ids), 0, 1
     while node < count:
         start, stop = nodes[node, START], nodes[node, STOP]
-        if stop - start > LEAF and depths[node] < MAX_DEPTH and len(variances):
-            column, cut = _choose_cut(rows, ids, start, stop, cap, variances)
+        if stop - start > MIN_LEAF and depths[node] < MAX_DEPTH and len(variances):
+            column, cut, share = _choose_cut(rows, ids, start, stop, cap, variances)
             middle = start
             for at in range(start, stop):
                 row = ids[at]
                 ids[at], ids[middle] = ids[middle], row
                 middle += rows[row, column] <= cut
-            if start < middle < stop:
+            if start < middle < stop and (share > GOOD_CUT or stop - start > MAX_LEAF):
                 nodes[node, CHILD] = count
                 nodes[count, START], nodes[count, STOP] = start, middle
                 nodes[count + 1, START], nodes[count + 1, STOP] = middle, stop
@@ -86,43 +88,49 @@ def _split(
     return count
 
 
-@kernel
+@kernel(allocates=False)
 def _choose_cut(
     rows: np.ndarray, ids: np.ndarray, start: int, stop: int, cap: np.float32, variances: np.ndarray
-) -> tuple[int, float]:
-    """The column in which sampled pairs of rows differ most, and its mean in the sample."""
+) -> tuple[int, float, float]:
+    """The column in which sampled pairs of rows differ most, where to cut, and its share.
+
+    The cut is halfway between the sample's mean, which keeps the tree shallow, and the middle of
+    its range, which sets outliers apart.
+    """
     half = (stop - start) // 2
     stride = 1 + 2 * half // SAMPLE
     for column in range(len(variances)):
         variances[column] = 0
     for at in range(start, start + half, stride):
-        one, other = ids[at], ids[at + half]
+        one, other = rows[np.uint64(ids[at])], rows[np.uint64(ids[at + half])]
         for column in range(len(variances)):
-            gap = min(abs(rows[one, column] - rows[other, column]), cap)
+            gap = min(abs(one[column] - other[column]), cap)
             variances[column] += gap * gap
-    widest = 0
-    for column in range(len(variances)):
-        if variances[column] > variances[widest]:
-            widest = column
-    total, count = 0.0, 0
+    widest, most, overall = 0, 0.0, 0.0
+    for column, variance in enumerate(variances):
+        overall += variance
+        if variance > most:
+            widest, most = column, variance
+    total, count, low, high = 0.0, 0, np.inf, -np.inf
     for at in range(start, start + half, stride):
-        total = total + rows[ids[at], widest] + rows[ids[at + half], widest]
-        count += 2
-    return widest, total / count
+        for value in (rows[ids[at], widest], rows[ids[at + half], widest]):
+            total, count, low, high = total + value, count + 1, min(low, value), max(high, value)
+    return widest, total / count / 2 + (low + high) / 4, most / overall
 
 
-@kernel
-def _bound(points: np.ndarray, nodes: np.ndarray, boxes: np.ndarray) -> None:
+@kernel(allocates=False)
+def _bound(points: np.ndarray, nodes: np.ndarray, corners: np.ndarray) -> None:
+    """`corners` has two rows for each node. Its box holds its points, or its children's corners."""
     for node in range(len(nodes) - 1, -1, -1):
-        child = nodes[node, CHILD]
-        if child:
-            for column in range(points.shape[1]):
-                boxes[node, 0, column] = min(boxes[child, 0, column], boxes[child + 1, 0, column])
-                boxes[node, 1, column] = max(boxes[child, 1, column], boxes[child + 1, 1, column])
-            continue
-        for column in range(points.shape[1]):
-            boxes[node, 0, column], boxes[node, 1, column] = np.inf, -np.inf
-        for point in range(nodes[node, START], nodes[node, STOP]):
-            for column in range(points.shape[1]):
-                boxes[node, 0, column] = min(boxes[node, 0, column], points[point, column])
-                boxes[node, 1, column] = max(boxes[node, 1, column], points[point, column])
+        child, low, high = nodes[node, CHILD], corners[2 * node], corners[2 * node + 1]
+        for column in range(len(low)):
+            low[column], high[column] = np.inf, -np.inf
+        inside = (
+            corners[2 * child : 2 * child + 4]
+            if child
+            else points[nodes[node, START] : nodes[node, STOP]]
+        )
+        for point in inside:
+            for column in range(len(low)):
+                low[column] = min(low[column], point[column])
+                high[column] = max(high[column], point[column])

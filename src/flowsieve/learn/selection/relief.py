@@ -8,20 +8,15 @@ from sklearn.utils import check_random_state, check_scalar
 
 from flowsieve.learn.distance.cost import announce_pairs
 from flowsieve.learn.distance.search import search
-from flowsieve.learn.distance.tiles import LANES, TILE_BYTES, to_tiles
+from flowsieve.learn.distance.tiles import CATEGORY, LANES, NUMBER, TILE_BYTES, to_tiles
 from flowsieve.learn.distance.tree import grow_tree
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    categorical_mask,
-    with_medians,
-)
+from flowsieve.learn.inputs import categorical_mask, with_medians
 from flowsieve.learn.selection.base import Selector
 from flowsieve.runtime.jit import kernel
-from flowsieve.runtime.simd import absolute, accumulate, fma, load, minimum, repeat, widened
+from flowsieve.runtime.simd import accumulate, fma, load, masked, repeat, widened
 from flowsieve.runtime.threads import map_blocks, map_threads
 
-CAP = 1.0
-"""Scaled numbers differ by at most 1 and unequal codes by at least 1, so one cap serves both."""
 BLOCK = 1024
 
 
@@ -83,7 +78,7 @@ class ReliefF(Selector):
             if getattr(self, name) is not None:
                 check_scalar(getattr(self, name), name, Integral, min_val=1)
         X, y = self._fit_input(X, y)
-        classes = np.unique(y, return_inverse=True)[1]
+        classes = np.searchsorted(np.unique(y), y)
         if classes.max() == 0:
             raise ValueError("Features cannot be ranked from one class.")
         categorical = categorical_mask(self)
@@ -93,7 +88,7 @@ class ReliefF(Selector):
                 check_random_state(self.random_state).permutation(len(X))[self.max_samples :]
             ] = 0
 
-        scores = _scores(_scaled(X, categorical), classes, scored, self.n_neighbors)
+        scores = _scores(_scaled(X, categorical), categorical, classes, scored, self.n_neighbors)
         keep = self.n_features_to_select or max(1, len(scores) // 2)
         self.feature_importances_ = scores
         self.support_ = np.isin(np.arange(len(scores)), np.argsort(-scores, kind="stable")[:keep])
@@ -101,10 +96,13 @@ class ReliefF(Selector):
 
 
 def _scaled(X: np.ndarray, categorical: np.ndarray) -> np.ndarray:
-    """Numbers from 0 to 1, and categories as 0, 1, 2 and so on."""
-    given, X = X, with_medians(X)
-    low = X.min(axis=0).astype(np.float64)
-    span = X.max(axis=0) - low
+    """Numbers from 0 to 2, and categories as 0, 2, 4 and so on: what the masks expect."""
+    given, (low, high) = X, map_threads(lambda end: end(X, axis=0), (np.min, np.max))
+    if np.isnan(low).any():
+        X = with_medians(X)
+        low, high = X.min(axis=0), X.max(axis=0)
+    low = low.astype(np.float64)
+    span = (high - low) / 2
     span[span == 0] = 1
     # `_add_differences` reads whole vectors, which may run past the last row.
     rows = np.zeros(X.size + LANES, np.float32)[: X.size].reshape(X.shape)
@@ -112,42 +110,49 @@ def _scaled(X: np.ndarray, categorical: np.ndarray) -> np.ndarray:
     def scale(start: int, stop: int) -> None:
         np.divide(X[start:stop] - low, span, out=rows[start:stop])
 
+    def encode(column: int) -> None:
+        codes = given[:, column].copy()
+        rows[:, column] = 2 * np.searchsorted(np.unique(codes), codes)
+
     map_blocks(scale, len(X), 4 * BLOCK)
-    for column in np.flatnonzero(categorical):
-        rows[:, column] = np.unique(given[:, column], return_inverse=True)[1]
+    map_threads(encode, np.flatnonzero(categorical).tolist())
     return rows
 
 
-def _scores(rows: np.ndarray, classes: np.ndarray, scored: np.ndarray, k: int) -> np.ndarray:
+def _scores(
+    rows: np.ndarray, categorical: np.ndarray, classes: np.ndarray, scored: np.ndarray, k: int
+) -> np.ndarray:
     """`scored` is 1 for the rows to average over. Each distinct row is searched for just once."""
     first, inverse, counts = merge_duplicates(rows, classes)
-    copies, times_scored = np.zeros((2, len(rows)))
+    copies, times_scored = np.zeros(len(rows), np.float32), np.zeros(len(rows))
     copies[first], times_scored[first] = counts, np.bincount(inverse, scored)
     announce_pairs("ReliefF", int(np.count_nonzero(times_scored)), len(first), rows.shape[1])
 
+    masks = np.pad(np.where(categorical, CATEGORY, NUMBER), (0, LANES))
     sizes = np.bincount(classes)
     members = [first[classes[first] == label] for label in range(len(sizes))]
-    trees = map_threads(lambda ids: grow_tree(rows, ids, CAP), members)
+    trees = map_threads(lambda ids: grow_tree(rows, ids, CATEGORY), members)
     queries = np.concatenate([tree.ids[times_scored[tree.ids] > 0] for tree in trees])
 
     def score_block(start: int, stop: int) -> np.ndarray:
         ids, sums = queries[start:stop], np.zeros(rows.shape[1] + LANES)
         tiles, own = to_tiles(rows, ids), classes[ids]
         for label, (tree, size) in enumerate(zip(trees, sizes, strict=True)):
-            # One more than k, because a row finds itself.
-            near, _ = search(tiles, len(ids), tree, min(k + 1, len(tree.ids)), CAP)
+            # One more than k in its own class, where a row finds itself.
+            near, _ = search(tiles, len(ids), tree, min(k + (label in own), len(tree.ids)), masks)
             wanted = np.minimum(k, size - (own == label))
             shares = np.where(own == label, -1, size / (len(rows) - sizes[own]))
             weights = times_scored[ids] * shares / np.maximum(wanted, 1)
-            _add_differences(rows, ids, np.ascontiguousarray(near), copies, wanted, weights, sums)
+            _add_differences(rows, masks, ids, near, copies, wanted, weights, sums)
         return sums[:-LANES]
 
     return np.sum(map_blocks(score_block, len(queries), BLOCK), axis=0) / scored.sum()
 
 
-@kernel
+@kernel(allocates=False)
 def _add_differences(
     rows: np.ndarray,
+    masks: np.ndarray,
     ids: np.ndarray,
     near: np.ndarray,
     copies: np.ndarray,
@@ -160,11 +165,11 @@ def _add_differences(
     for query in range(len(ids)):
         row = ids[query]
         for column in range(0, width, LANES):
-            own, left = load(rows, row * width + column, TILE_BYTES), np.float64(wanted[query])
-            total = repeat(0, rows, TILE_BYTES)
+            own, left = load(rows, row * width + column, TILE_BYTES), np.float32(wanted[query])
+            total, mask = repeat(0, rows, TILE_BYTES), load(masks, column, TILE_BYTES)
             for rank in range(near.shape[1]):
                 other = near[query, rank]
-                taken = min(left, copies[other] - (other == row))
+                taken = min(left, copies[np.uint64(other)] - np.float32(other == row))
                 gap = own - load(rows, other * width + column, TILE_BYTES)
-                total, left = fma(minimum(absolute(gap), CAP), taken, total), left - taken
-            accumulate(sums, column, widened(total) * weights[query])
+                total, left = fma(masked(gap, mask), taken, total), left - taken
+            accumulate(sums, column, widened(total) * (weights[query] / 2))
