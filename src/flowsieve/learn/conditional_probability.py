@@ -6,10 +6,7 @@ import numpy as np
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
 
-from flowsieve.learn.inputs import (
-    DenseEstimator,
-    categorical_mask,
-)
+from flowsieve.learn.inputs import DenseEstimator, categorical_mask
 
 LEAST_SMOOTHING = 0.01
 """Keeps a probability off 0 where symbols tell the class without fail."""

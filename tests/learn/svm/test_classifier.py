@@ -102,6 +102,16 @@ def test_memory_stays_far_below_a_matrix_of_all_support_vectors():
     assert len(model.support_) > 11_000 and peak < 40e6
 
 
+def test_a_fit_that_moves_few_rows_computes_only_their_kernel_values(monkeypatch):
+    X = np.random.default_rng(0).random((2000, 4))
+    y = X[:, 0] > X[:, 1]
+    lazy = HybridSVC(C=10).fit(X, y)
+    monkeypatch.setattr(working_set, "LAZY_SHARE", 0)
+    eager = HybridSVC(C=10).fit(X, y)
+    assert optimality_gap(lazy, X, y) < 2e-3
+    assert 2000 * len(lazy.support_) <= lazy.n_kernel_evaluations_ < eager.n_kernel_evaluations_ / 2
+
+
 def hopeless(classes):
     X = np.exp(np.random.default_rng(0).uniform(0, 20, (150 * classes, 4)))
     return X, np.arange(len(X)) % classes

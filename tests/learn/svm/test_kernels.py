@@ -47,6 +47,7 @@ def test_values_and_sums_follow_the_formula(shape, form, formula, dtype, error):
     expected = gram(X, X, *formula)
     np.testing.assert_allclose(found, expected, rtol=error, atol=error / 100)
     np.testing.assert_array_equal(found, found.T)
+    np.testing.assert_allclose(evaluator.diagonal(np.arange(len(X))), found.diagonal(), error)
     targets, sources = np.arange(len(X))[::-1].copy(), np.arange(0, len(X), 2)
     sums = evaluator.sums(targets, sources, sources + 1.0)
     np.testing.assert_allclose(sums, expected[np.ix_(targets, sources)] @ (sources + 1), rtol=error)
@@ -60,7 +61,33 @@ def test_transposed_rows_give_the_sums_of_compressed_ones_to_the_bit(formula, dt
     evaluator, weights = Evaluator(X, everyone, formula, dtype), np.cos(everyone)
     expansion = evaluator.expansion([everyone], [weights[None]], np.zeros((1, 1), np.int64))
     evaluator.expand_matrix(expansion, X, out := np.empty((131, 1)))
-    np.testing.assert_array_equal(out[:, 0], evaluator.sums(everyone, everyone, weights))
+    evaluator.expand(expansion, evaluator.rows, everyone, compressed := np.empty((131, 1)))
+    np.testing.assert_array_equal(out, compressed)
+
+
+@pytest.mark.parametrize(("dtype", "error"), [(np.float32, 2e-5), (np.float64, 1e-12)])
+@pytest.mark.parametrize("formula", FORMULAS)
+def test_sources_stored_as_differences_follow_the_formula(formula, dtype, error):
+    """Rows of a few kinds, each with two columns of its own, and some far longer than the rest."""
+    random = np.random.default_rng(0)
+    X = mixed_rows(9, 40)[random.integers(9, size=300)]
+    X[:, :2] = random.random((300, 2))
+    X[::50, 5] = 9
+    everyone, outputs = np.arange(300), np.arange(300)[None]
+    evaluator = Evaluator(X, everyone, formula, dtype)
+    expansion = evaluator.expansion([everyone], [np.eye(300)], outputs)
+    evaluator.expand_matrix(expansion, X, out := np.empty((300, 300)))
+    np.testing.assert_allclose(out, gram(X, X, *formula), rtol=error, atol=error / 100)
+    assert expansion.sources.starts[-1] < len(evaluator.rows.values) / 2
+
+
+@pytest.mark.parametrize("formula", FORMULAS)
+@pytest.mark.parametrize("columns", [100, 600])
+def test_dense_sources_follow_the_formula(formula, columns):
+    X = np.random.default_rng(0).random((70, columns)) / 8
+    evaluator, found = values(X, formula, np.float64)
+    np.testing.assert_allclose(found, gram(X, X, *formula), rtol=1e-12)
+    assert not evaluator.is_narrow
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

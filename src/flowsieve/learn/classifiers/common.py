@@ -6,9 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    DenseEstimator,
-)
+from flowsieve.learn.inputs import DenseEstimator
 
 
 class ScoringClassifier(ClassifierMixin, DenseEstimator):

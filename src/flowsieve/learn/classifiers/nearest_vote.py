@@ -8,10 +8,7 @@ from sklearn.utils import check_scalar
 
 from flowsieve.learn.classifiers.common import ScoringClassifier
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    SINGLE_PRECISION,
-    sample_weights,
-)
+from flowsieve.learn.inputs import SINGLE_PRECISION, sample_weights
 from flowsieve.learn.neighbours import Neighbours
 
 

@@ -10,9 +10,7 @@ from sklearn.utils import check_random_state, check_scalar
 from flowsieve.learn.classifiers.common import ScoringClassifier, distinct_rows
 from flowsieve.learn.classifiers.conjugate_gradient import minimise
 from flowsieve.learn.holdout import random_split
-from flowsieve.learn.inputs import (
-    sample_weights,
-)
+from flowsieve.learn.inputs import sample_weights
 from flowsieve.runtime.blas import one_blas_thread
 from flowsieve.runtime.jit import kernel
 from flowsieve.runtime.threads import map_blocks

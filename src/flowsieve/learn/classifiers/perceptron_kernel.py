@@ -9,10 +9,7 @@ from flowsieve.learn.classifiers.common import ScoringClassifier, distinct_rows
 from flowsieve.learn.classifiers.nearest_vote import NearestVote
 from flowsieve.learn.classifiers.network import NetworkClassifier
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    SINGLE_PRECISION,
-    sample_weights,
-)
+from flowsieve.learn.inputs import SINGLE_PRECISION, sample_weights
 from flowsieve.learn.svm.classifier import HybridSVC
 from flowsieve.runtime.progress import announce
 

@@ -6,10 +6,7 @@ import numpy as np
 from sklearn.base import ClassifierMixin
 
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    SINGLE_PRECISION,
-    DenseEstimator,
-)
+from flowsieve.learn.inputs import SINGLE_PRECISION, DenseEstimator
 from flowsieve.learn.neighbours import squared_distances
 from flowsieve.runtime.progress import announce
 from flowsieve.runtime.threads import map_blocks

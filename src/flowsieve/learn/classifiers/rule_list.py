@@ -13,10 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from flowsieve.learn.classifiers.rule_learning import learn_rules
 from flowsieve.learn.classifiers.rules import Rule, first_match, measured, parse_rules
-from flowsieve.learn.inputs import (
-    DenseEstimator,
-    categorical_mask,
-)
+from flowsieve.learn.inputs import DenseEstimator, categorical_mask
 from flowsieve.learn.selection.gain_ratio import count_classes
 
 

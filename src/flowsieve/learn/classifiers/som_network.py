@@ -11,9 +11,7 @@ from flowsieve.learn.classifiers.network import NetworkClassifier
 from flowsieve.learn.classifiers.rules import Rule
 from flowsieve.learn.classifiers.unit_rules import unit_rules
 from flowsieve.learn.clustering.som import SelfOrganizingMap
-from flowsieve.learn.inputs import (
-    SINGLE_PRECISION,
-)
+from flowsieve.learn.inputs import SINGLE_PRECISION
 from flowsieve.learn.neighbours import nearest
 from flowsieve.runtime.progress import announce
 

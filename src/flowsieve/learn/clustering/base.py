@@ -9,11 +9,7 @@ from sklearn.utils import Tags, check_array
 from flowsieve.learn.distance.tiles import as_matrix
 from flowsieve.learn.distance.tree import close_together
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    SINGLE_PRECISION,
-    DenseEstimator,
-    sample_weights,
-)
+from flowsieve.learn.inputs import SINGLE_PRECISION, DenseEstimator, sample_weights
 
 LARGEST_VALUE = 1e17
 """Sums of squares overflow float32 not far above this."""

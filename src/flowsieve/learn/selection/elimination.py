@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from flowsieve.learn.inputs import (
-    with_medians,
-)
+from flowsieve.learn.inputs import with_medians
 from flowsieve.learn.selection.relief import ReliefF
 from flowsieve.learn.selection.wrapper import Bench, Trial, WrapperSelector, accepts_nan
 from flowsieve.runtime.progress import announce

@@ -11,9 +11,7 @@ from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import get_tags
 
 from flowsieve.learn.holdout import random_split
-from flowsieve.learn.inputs import (
-    with_medians,
-)
+from flowsieve.learn.inputs import with_medians
 from flowsieve.learn.selection.base import Selector
 from flowsieve.learn.svm.classifier import HybridSVC
 from flowsieve.runtime.threads import map_threads

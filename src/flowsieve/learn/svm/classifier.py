@@ -8,9 +8,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    sample_weights,
-)
+from flowsieve.learn.inputs import sample_weights
 from flowsieve.learn.svm.base import MATRIX, HybridSVM
 from flowsieve.learn.svm.inputs import as_matrix, class_weights, encode_labels
 from flowsieve.learn.svm.pairs import fit_pairs

@@ -18,8 +18,10 @@ from flowsieve.learn.svm.stalls import StallDetector, Work
 from flowsieve.learn.svm.subproblem import Kkt, Subproblem
 from flowsieve.learn.svm.working_set import WorkingSet
 
-MIN_WORKING_SET, MAX_WORKING_SET = 512, 2048
+WORKING_SET = 2048
 """Smaller sets do not pay for a pass over all rows; larger ones make each step of SMO slow."""
+WHOLE = 5 * WORKING_SET // 4
+"""Up to this many rows make one working set."""
 SAMPLE = 4
 """A cold start first solves one row in this many."""
 ROUGH_GAP = 0.5
@@ -61,22 +63,23 @@ class Decomposition:
 
     def sums(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σⱼ weights[j]·K(target, sources[j]) for each target."""
-        used = np.flatnonzero(weights)
+        used = np.flatnonzero(weights != 0)
         self.work.evaluations += len(targets) * len(used)
         return self.evaluator.sums(targets, sources[used], weights[used])
 
     def reconstruct(self, part: Subproblem, chosen: np.ndarray, solved: Subproblem) -> None:
         """Take over the answer for ``part[chosen]``, and bring the other residuals up to date."""
         if len(chosen) < len(part):
-            others = np.ones(len(part), bool)
-            others[chosen] = False
+            outside = np.ones(len(part), bool)
+            outside[chosen] = False
+            others = np.flatnonzero(outside)
             change = solved.beta - part.beta[chosen]
             part.residual[others] -= self.sums(part.rows[others], solved.rows, change)
         part.beta[chosen], part.residual[chosen] = solved.beta, solved.residual
 
     def _solve(self, part: Subproblem, target: float, within_noise: bool) -> None:
         everyone, most = np.arange(len(part)), self._working_set.max_rows
-        if len(part) > SAMPLE * MIN_WORKING_SET and not part.beta.any():
+        if len(part) > WHOLE and not part.beta.any():
             sample = part[chosen := everyone[: len(part) // SAMPLE]]  # The rows come shuffled.
             self._solve(sample, max(target, ROUGH_GAP), within_noise)
             # Free rows grow more slowly than rows do.
@@ -90,8 +93,7 @@ class Decomposition:
             if within_noise and TRUSTED_NOISE * kkt.gap < self.noise(part):
                 return
             gap, free = min(kkt.gap, 1), int(np.count_nonzero(kkt.free))
-            size = _working_set_size(len(part), free)
-            active = _active_rows(kkt, size)
+            active = _active_rows(kkt)
             is_stored = len(part) == len(self._working_set.rows)
             if self._stalls.has_stalled(part, kkt.intercept):
                 self.stalled = True
@@ -100,8 +102,8 @@ class Decomposition:
                 aim = target if finishing else max(target, INNER_GAP * gap)
                 self._shrink(part, _most_violating(kkt, active, kkt.free), aim, within_noise)
             elif (
-                len(part) <= 1.5 * size
-                or (is_stored and 2 * free > size)
+                len(part) <= WHOLE
+                or (is_stored and 2 * free > WORKING_SET)
                 or self._worth_storing(len(part), free, kkt.gap / target)
             ):
                 self._round(part, everyone, kkt.intercept, target)
@@ -109,7 +111,7 @@ class Decomposition:
                 aim = target if active <= most else max(target, INNER_GAP**2 * gap)
                 self._shrink(part, _most_violating(kkt, most, nobody), aim, within_noise)
             else:
-                carried = self._drawn_round(part, kkt, size, carried, target)
+                carried = self._drawn_round(part, kkt, carried, target)
 
     def _shrink(
         self, part: Subproblem, chosen: np.ndarray, target: float, within_noise: bool
@@ -119,15 +121,16 @@ class Decomposition:
         self.reconstruct(part, chosen, inner)
 
     def _drawn_round(
-        self, part: Subproblem, kkt: Kkt, size: int, carried: np.ndarray, target: float
+        self, part: Subproblem, kkt: Kkt, carried: np.ndarray, target: float
     ) -> np.ndarray:
         """A round on the `carried` rows and some violators. Returns the rows to carry next."""
         # The worst violators tend to be alike, and a few would do for all. So sample by violation.
         priority = np.minimum(kkt.violation, 1) / (1 - self._random.random(len(part)))
-        chosen = _most_violating(kkt._replace(violation=priority), size, carried)
-        moved = self._round(part, chosen, kkt.intercept, max(target, INNER_GAP * kkt.gap))
+        chosen = _most_violating(kkt._replace(violation=priority), WORKING_SET, carried)
+        # Aim well inside the target, or the rows left outside would need round after round.
+        moved = self._round(part, chosen, kkt.intercept, max(target, INNER_GAP * kkt.gap) / 2)
         newcomers_first = np.argsort(np.isin(moved, carried, kind="table"), kind="stable")
-        return moved[newcomers_first[: size // 2]]
+        return moved[newcomers_first[: WORKING_SET // 2]]
 
     def _round(
         self, part: Subproblem, chosen: np.ndarray, intercept: float, target: float
@@ -147,26 +150,25 @@ class Decomposition:
 
     def _worth_storing(self, rows: int, free: float, gap_ratio: float) -> bool:
         """Whether half a matrix, computed once, costs less than a row of it for every move."""
-        if rows > self._working_set.max_rows or 2 * free < min(rows / 2, MAX_WORKING_SET):
+        if rows > self._working_set.max_rows or 2 * free < min(rows / 2, WORKING_SET):
             return False
         moves = MOVES_PER_FOLD * math.log(max(gap_ratio, 1)) * min(free, rows)
         work = self.evaluator.value_work
         return moves * (work - READ_WORK) > rows * (work / 2 + WRITE_WORK)
 
 
-def _working_set_size(rows: int, free: int) -> int:
-    """Room for the free rows and as many more, and enough to be worth a pass over all rows."""
-    return min(max(2 * free, 6 * math.isqrt(rows), MIN_WORKING_SET), MAX_WORKING_SET)
-
-
-def _active_rows(kkt: Kkt, size: int) -> int:
+def _active_rows(kkt: Kkt) -> int:
     """How many rows are near enough to violating to be worth solving for."""
     active = int(np.count_nonzero(kkt.violation > -ACTIVE_BAND * min(kkt.gap, 1)))
     # Early on, a few outliers make a wide gap. Most rows in its band will never matter.
     cap = len(kkt.violation) // SAMPLE
-    if kkt.gap > ROUGH_GAP and cap > SAMPLE * size and np.count_nonzero(kkt.violation > 0) < cap:
-        return min(max(active, size), cap)
-    return max(active, size)
+    if (
+        kkt.gap > ROUGH_GAP
+        and cap > SAMPLE * WORKING_SET
+        and np.count_nonzero(kkt.violation > 0) < cap
+    ):
+        return min(max(active, WORKING_SET), cap)
+    return max(active, WORKING_SET)
 
 
 def _most_violating(kkt: Kkt, count: int, favoured: np.ndarray) -> np.ndarray:

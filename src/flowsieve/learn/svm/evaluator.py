@@ -9,22 +9,19 @@ from sklearn.utils import assert_all_finite
 
 from flowsieve.learn.svm.kernels import (
     LINE,
-    QUAD,
-    RUN,
-    TILE,
     Expansion,
     Panel,
-    Quads,
     fill_dense_sums,
     fill_gram,
     fill_sums,
-    interleave,
+    pack,
 )
+from flowsieve.learn.svm.sources import TILE, alike_in_turn, as_sources
 from flowsieve.learn.svm.space import Formula, Rows, Space
 from flowsieve.runtime.simd import aligned_zeros
 from flowsieve.runtime.threads import map_blocks, map_threads, thread_count
 
-MIN_TASK_WORK, MAX_TASK_WORK = 2**24, 2**29
+MIN_TASK_WORK, MAX_TASK_WORK = 2**22, 2**29
 """Multiply-adds in a thread's task: enough to pay for the hand-over, and few enough for Ctrl-C."""
 TASKS_PER_THREAD = 8
 """So that the threads end together."""
@@ -34,6 +31,12 @@ PANEL_WORK = 64
 """Sources that take as long as putting their target in a panel."""
 MAX_TRANSPOSED = 1024
 """Dense rows wider than this are compressed first, since their panel would outgrow the cache."""
+MIN_DENSE = 96
+"""A panel of fewer columns stays in the nearest cache, where sparse sources are as quick."""
+SUBTRACT_TARGETS = 8192
+"""Targets enough to pay for storing the sources as differences."""
+TARGETS_PER_CANDIDATE, MAX_CANDIDATES = 1024, 512
+"""In ordering sources, a candidate for the next place is worth trying for every so many targets."""
 _ONE_OUTPUT = np.zeros((1, 1), np.int64)
 
 
@@ -52,6 +55,11 @@ class Evaluator:
         self.dtype, self.lanes = dtype, LINE // np.dtype(dtype).itemsize
         self.value_work = len(self.rows.values) // max(len(chosen), 1) + EXP_WORK
         """Multiply-adds for one kernel value."""
+        width = X.shape[1]
+        dense = width >= MIN_DENSE and 2 * len(self.rows.values) > len(chosen) * width
+        self._dense_width = width if dense else 0
+        self.is_narrow = not dense and width <= MAX_TRANSPOSED
+        """Whether a whole working set is quick to put in one panel, and to use there."""
         self._spare: list[Panel] = []
 
     def task_size(self, targets: int, sources: int) -> int:
@@ -60,9 +68,10 @@ class Evaluator:
         share = targets * work // (TASKS_PER_THREAD * thread_count())
         return padded(1 + min(max(share, MIN_TASK_WORK), MAX_TASK_WORK) // work, self.lanes)
 
-    def arrange(self, chosen: np.ndarray) -> np.ndarray:
-        """The order in which these rows are cheapest as sources."""
-        return np.argsort(self.rows.pattern[chosen], kind="stable")
+    def arrange(self, chosen: np.ndarray, targets: float = 0) -> np.ndarray:
+        """An order in which these rows are cheap sources. More `targets` pay for a better one."""
+        window = int(min(targets / TARGETS_PER_CANDIDATE, MAX_CANDIDATES))
+        return alike_in_turn(self.rows, chosen, 0 if self._dense_width else window)
 
     def noise(self, chosen: np.ndarray, weights: np.ndarray, total: float = 0) -> float:
         """The rounding error to expect in Σⱼ weights[j]·K(x, chosen[j]).
@@ -77,7 +86,7 @@ class Evaluator:
 
     def gram(self, chosen: np.ndarray, out: np.ndarray, stride: int) -> None:
         """Fill `out` with K(chosen, chosen), in rows of `stride`: a multiple of the lanes."""
-        sources = self._quads(_whole_runs(chosen))
+        sources = as_sources(self.rows, _whole_tiles(chosen), self._dense_width, subtract=False)
         size = self.task_size(len(chosen), len(chosen) // 2)
 
         def fill(start: int) -> None:
@@ -87,9 +96,24 @@ class Evaluator:
 
         map_threads(fill, range(0, len(chosen), size)[::-1])  # The longest tasks first.
 
+    def diagonal(self, chosen: np.ndarray) -> np.ndarray:
+        """K(row, row) for each chosen row."""
+        (rbf_weight, poly_weight, slope, degree), rows = self.space.terms, self.rows
+        if not poly_weight:
+            return np.full(len(chosen), rbf_weight)
+        squares = np.square(rows.huge[chosen]).sum(axis=1) - 2 * rows.bias[chosen]
+        return rbf_weight + poly_weight * (slope * squares + 2 * rows.offset[chosen]) ** degree
+
+    def packed(self, chosen: np.ndarray, lanes: int) -> Panel:
+        """A new panel that holds the chosen rows."""
+        columns, extras = len(self.space.centre), 2 + len(self.space.huge_columns)
+        lines = (aligned_zeros(count * lanes, self.dtype) for count in (columns, extras, TILE))
+        pack(self.rows, chosen, panel := Panel._make([*lines, np.empty(0, np.uint8)]), lanes)
+        return panel
+
     def sums(self, targets: np.ndarray, sources: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """Σⱼ weights[j]·K(target, sources[j]) for each target."""
-        expansion = self.expansion([sources], [weights[None]], _ONE_OUTPUT)
+        expansion = self.expansion([sources], [weights[None]], _ONE_OUTPUT, len(targets))
         out = np.empty((len(targets), 1))
         map_blocks(
             lambda start, stop: self.expand(
@@ -101,16 +125,23 @@ class Evaluator:
         return out[:, 0]
 
     def expansion(
-        self, sources: list[np.ndarray], weights: list[np.ndarray], outputs: np.ndarray
+        self,
+        sources: list[np.ndarray],
+        weights: list[np.ndarray],
+        outputs: np.ndarray,
+        targets: float = np.inf,
     ) -> Expansion:
         """From each group's rows, its weights with a line per output, and where the sums go."""
-        orders = [self.arrange(group) for group in sources]
-        members = [_whole_runs(group[order]) for group, order in zip(sources, orders, strict=True)]
+        orders = [self.arrange(group, targets) for group in sources]
+        members = [_whole_tiles(group[order]) for group, order in zip(sources, orders, strict=True)]
         groups = np.cumsum([0, *map(len, members)])
         factors = np.zeros((outputs.shape[1], groups[-1]), self.dtype)
         for start, lines, order in zip(groups[:-1], weights, orders, strict=True):
             factors[:, start : start + len(order)] = lines[:, order]
-        return Expansion(self._quads(np.concatenate(members)), factors, groups, outputs)
+        listed = as_sources(
+            self.rows, np.concatenate(members), self._dense_width, targets >= SUBTRACT_TARGETS
+        )
+        return Expansion(listed, factors, groups, outputs)
 
     def expand(
         self, expansion: Expansion, rows: Rows, targets: np.ndarray, out: np.ndarray
@@ -135,34 +166,17 @@ class Evaluator:
         if not finite:
             assert_all_finite(X, input_name="X")
 
-    def _quads(self, chosen: np.ndarray) -> Quads:
-        rows, count = self.rows, len(chosen) // QUAD
-        entries = (rows.starts[chosen + 1] - rows.starts[chosen]).sum()
-        room = 1 + min(entries, count * len(self.space.centre))
-        shared = (
-            np.zeros(count + 1, np.int64),
-            np.empty(room, np.uint32),
-            np.empty((room, QUAD), self.dtype),
-        )
-        quads = Quads(*shared, rows.bias[chosen], rows.offset[chosen], rows.huge[chosen])
-        interleave(rows, chosen, np.empty(QUAD, np.int64), quads)
-        return quads
-
     @contextmanager
     def _panel(self) -> Iterator[Panel]:
         """Panels are reused, since a wide one is slow to allocate."""
         try:
             panel = self._spare.pop()
         except IndexError:
-            columns, extras = len(self.space.centre), 2 + len(self.space.huge_columns)
-            lines = (
-                aligned_zeros(count * self.lanes, self.dtype) for count in (columns, extras, TILE)
-            )
-            panel = Panel._make([*lines, np.empty(0, np.uint8)])
+            panel = self.packed(np.arange(0), self.lanes)
         yield panel
         self._spare.append(panel)
 
 
-def _whole_runs(chosen: np.ndarray) -> np.ndarray:
-    """Repeat the last row up to a multiple of `RUN`, which is one of `QUAD`."""
-    return np.concatenate([chosen, chosen[-1:].repeat(-len(chosen) % RUN)])
+def _whole_tiles(chosen: np.ndarray) -> np.ndarray:
+    """Repeat the last row up to a multiple of `TILE`."""
+    return np.concatenate([chosen, chosen[-1:].repeat(-len(chosen) % TILE)])

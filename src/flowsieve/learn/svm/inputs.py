@@ -25,7 +25,8 @@ def as_matrix(X: Any) -> Any:
 
 
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    check_classification_targets(y)
+    if y.dtype.kind not in "biu":  # Those are always labels, and the check is slow.
+        check_classification_targets(y)
     classes = np.unique(y)
     if len(classes) < 2:
         raise ValueError("An SVM needs at least two classes, and y holds only one class.")

@@ -1,14 +1,15 @@
 """Kernel values, computed in vector registers.
 
 One side, the targets, is packed into a panel: a line per column and a lane per row. The other side,
-the sources, meets the panel four rows at a time, in the columns where one of the four has a value.
-The terms skipped are exact zeros and no lane sees another, so a value depends only on its rows.
+the sources, meets the panel a tile at a time. No lane sees another, so a target's values do not
+depend on the other targets.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from flowsieve.learn.svm.sources import NO_COLUMN, TILE, Sources
 from flowsieve.learn.svm.space import Rows
 from flowsieve.runtime.fastmath import exp2
 from flowsieve.runtime.jit import kernel
@@ -28,30 +29,18 @@ from flowsieve.runtime.simd import (
     widened,
 )
 
-LINE = 256 if REGISTER_BYTES == 64 else 64
-"""Bytes in a line of a panel. Four lines of sums fill half the processor's registers."""
-WIDE = 256
-"""Bytes of exponentials taken at once."""
+LINE = 256
+"""Bytes in a line of a panel: enough independent sums to keep the multiply-add units busy."""
+PART = 256 if REGISTER_BYTES == 64 else 64
+"""Bytes of a line that meet a `QUAD` of dense sources. Their sums fill half the registers."""
 QUAD = 4
-"""Sources that share each load of a line."""
-PREFETCH = 8 * LINE
-"""Bytes asked for with each quad: about what memory delivers meanwhile."""
-NO_COLUMN = 2**32
-TILE = 4096 // LINE
-"""Sources whose values are computed in one go: loops long enough to pipeline, in a 4 KB buffer."""
-RUN = 8
-"""Sources summed in the working precision before the sum moves to float64."""
-
-
-class Quads(NamedTuple):
-    """Like `Rows`, but four rows share each entry of `starts` and `columns`."""
-
-    starts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-    bias: np.ndarray
-    offset: np.ndarray
-    huge: np.ndarray
+"""Dense sources that share each load from the panel."""
+DEPTH = 512
+"""Lines that meet a tile of dense sources before the next do, so that they stay in the cache."""
+WIDE = 4 * REGISTER_BYTES
+"""Bytes of kernel values made at once. The steps of one wait on each other; more would spill."""
+PREFETCH = 8 * CACHE_LINE
+"""Bytes asked for with each source: about what memory delivers meanwhile."""
 
 
 class Expansion(NamedTuple):
@@ -61,7 +50,7 @@ class Expansion(NamedTuple):
     towards sum number ``outputs[g, k]``.
     """
 
-    sources: Quads
+    sources: Sources
     weights: np.ndarray
     groups: np.ndarray
     outputs: np.ndarray
@@ -78,31 +67,7 @@ class Panel(NamedTuple):
 
 
 @kernel(allocates=False)
-def interleave(rows: Rows, chosen: np.ndarray, marks: np.ndarray, out: Quads) -> None:
-    """Merge the sorted columns of each four chosen rows. `marks` holds how far each has got."""
-    filled = 0
-    for quad in range(len(out.starts) - 1):
-        members, column = chosen[QUAD * quad :], -1
-        for k in range(QUAD):
-            marks[k] = rows.starts[members[k]]
-        while column != NO_COLUMN:
-            upcoming = NO_COLUMN
-            for k in range(QUAD):
-                at, end = marks[k], rows.starts[members[k] + 1]
-                present = at < end and rows.columns[at] == column
-                out.values[filled, k] = rows.values[at] if present else 0
-                marks[k] = at = at + present
-                if at < end:
-                    upcoming = min(upcoming, rows.columns[at])
-            out.columns[filled] = column
-            filled += column >= 0
-            column = upcoming
-        out.starts[quad + 1] = filled
-
-
-@kernel(allocates=False)
-def _pack(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
-    lanes = lane_count(panel.lines, LINE)
+def pack(rows: Rows, targets: np.ndarray, panel: Panel, lanes: int) -> None:
     for lane in range(len(targets)):
         row = targets[lane]
         for at in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
@@ -115,48 +80,86 @@ def _pack(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
 @kernel(allocates=False)
 def _clear(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
     lanes = lane_count(panel.lines, LINE)
-    for lane in range(len(targets)):
-        row = targets[lane]
+    # Where rows are full, clearing whole lines is quicker than finding their values.
+    if len(panel.lines) <= 8 * lanes * (rows.starts[targets[0] + 1] - rows.starts[targets[0]]):
+        for at in range(len(panel.lines)):
+            panel.lines[at] = 0
+        return
+    for lane, row in enumerate(targets):
         for at in range(np.uint64(rows.starts[row]), np.uint64(rows.starts[row + 1])):
             panel.lines[np.uint64(rows.columns[at] * lanes + lane)] = 0
 
 
 @kernel(allocates=False, forceinline=True)
-def _dots(sources: Quads, first: int, count: int, panel: Panel) -> None:
-    """Line j of the tile becomes u·v of source ``first + j`` with each lane."""
-    lanes = lane_count(panel.lines, LINE)
-    for line in range(0, count, QUAD):
-        quad = np.uint64((first + line) // QUAD)
-        if np.int64(quad) * PREFETCH < len(panel.upcoming):
-            for ahead in range(0, PREFETCH, CACHE_LINE):
-                prefetch(panel.upcoming, np.int64(quad) * PREFETCH + ahead)
-        a = b = c = d = repeat(0, panel.lines, LINE)
-        for at in range(
-            np.uint64(sources.starts[quad]), np.uint64(sources.starts[quad + np.uint64(1)])
-        ):
-            theirs, ours = load(panel.lines, sources.columns[at] * lanes, LINE), sources.values[at]
-            a, b = fma(theirs, ours[0], a), fma(theirs, ours[1], b)
-            c, d = fma(theirs, ours[2], c), fma(theirs, ours[3], d)
-        store(panel.tile, line * lanes, a)
-        store(panel.tile, (line + 1) * lanes, b)
-        store(panel.tile, (line + 2) * lanes, c)
-        store(panel.tile, (line + 3) * lanes, d)
+def _add_biases(sources: Sources, source: int, dot: Any, panel: Panel) -> Any:
+    return dot + (load(panel.extras, 0, LINE) + sources.bias[np.uint64(source)])
 
 
 @kernel(allocates=False, forceinline=True)
-def _value(sources: Quads, source: int, dot: Any, terms: Any, panel: Panel) -> Any:
-    """K(source, each lane), from their u·v."""
-    rbf_weight, poly_weight, slope, degree = terms
-    lanes, row = lane_count(panel.lines, LINE), np.uint64(source)
-    power = dot + (load(panel.extras, 0, LINE) + sources.bias[row])
+def _sparse_dots(sources: Sources, first: int, biased: bool, panel: Panel) -> None:
+    """Line j of the tile becomes u·v of source ``first + j`` with each lane."""
+    lanes, dot = lane_count(panel.lines, LINE), repeat(0, panel.lines, LINE)
+    for j in range(TILE):
+        source = np.uint64(first + j)
+        if (first + j) * PREFETCH < len(panel.upcoming):
+            for ahead in range(0, PREFETCH, CACHE_LINE):
+                prefetch(panel.upcoming, (first + j) * PREFETCH + ahead)
+        if sources.whole[source]:
+            dot = repeat(0, panel.lines, LINE)
+        at = sources.starts[source]
+        while sources.columns[at] != NO_COLUMN:
+            dot = fma(load(panel.lines, sources.columns[at] * lanes, LINE), sources.values[at], dot)
+            at += np.uint64(1)
+        if biased:
+            store(panel.tile, j * lanes, _add_biases(sources, first + j, dot, panel))
+        else:
+            store(panel.tile, j * lanes, dot)
+
+
+@kernel(allocates=False)
+def _dense_dots(sources: Sources, first: int, biased: bool, panel: Panel) -> None:
+    """`_sparse_dots` for sources that are a matrix."""
+    tile, values, lanes = panel.tile, sources.values, lane_count(panel.lines, LINE)
+    width = len(panel.lines) // lanes
+    for j in range(TILE):
+        store(tile, j * lanes, repeat(0, tile, LINE))
+    for top in range(0, width, DEPTH):
+        for j in range(0, TILE, QUAD):
+            for lane in range(0, lanes, lane_count(tile, PART)):
+                at = j * lanes + lane
+                a, b = load(tile, at, PART), load(tile, at + lanes, PART)
+                c, d = load(tile, at + 2 * lanes, PART), load(tile, at + 3 * lanes, PART)
+                for column in range(top, min(top + DEPTH, width)):
+                    theirs = load(panel.lines, column * lanes + lane, PART)
+                    ours = (first + j) * width + column
+                    a = fma(theirs, values[np.uint64(ours)], a)
+                    b = fma(theirs, values[np.uint64(ours + width)], b)
+                    c = fma(theirs, values[np.uint64(ours + 2 * width)], c)
+                    d = fma(theirs, values[np.uint64(ours + 3 * width)], d)
+                for k, dot in enumerate((a, b, c, d)):
+                    store(tile, at + k * lanes, dot)
+    for j in range(TILE if biased else 0):
+        store(tile, j * lanes, _add_biases(sources, first + j, load(tile, j * lanes, LINE), panel))
+
+
+@kernel(allocates=False, forceinline=True)
+def _value(
+    sources: Any, source: int, dot: Any, terms: Any, panel: Panel, lane: int, lanes: int
+) -> Any:
+    """K(source, `WIDE` bytes of the panel's `lanes` from `lane` on), from their u·v."""
+    (rbf_weight, poly_weight, slope, degree), row = terms, np.uint64(source)
+    power = dot + (load(panel.extras, lane, WIDE) + sources.bias[row])
     for column in range(sources.huge.shape[1]):
-        theirs, ours = load(panel.extras, (2 + column) * lanes, LINE), sources.huge[row, column]
+        theirs, ours = (
+            load(panel.extras, (2 + column) * lanes + lane, WIDE),
+            sources.huge[row, column],
+        )
         power = fma((theirs - ours) * -0.5, theirs - ours, power)
         dot = fma(theirs, ours, dot)
-    value = exp2(power) * rbf_weight if rbf_weight else repeat(0, panel.lines, LINE)
+    value = exp2(power) * rbf_weight if rbf_weight else repeat(0, panel.lines, WIDE)
     if not poly_weight:
         return value
-    base = fma(dot, slope, load(panel.extras, lanes, LINE) + sources.offset[row])
+    base = fma(dot, slope, load(panel.extras, lanes + lane, WIDE) + sources.offset[row])
     product = base * poly_weight
     if degree == 1:
         return value + product
@@ -166,25 +169,33 @@ def _value(sources: Quads, source: int, dot: Any, terms: Any, panel: Panel) -> A
 
 
 @kernel(allocates=False, forceinline=True)
-def _fill_tile(sources: Quads, first: int, count: int, terms: Any, panel: Panel) -> None:
+def _fill_tile(sources: Sources, first: int, terms: Any, panel: Panel) -> None:
     """Line j of the tile becomes K(source ``first + j``, each lane)."""
-    _dots(sources, first, count, panel)
     tile, lanes = panel.tile, lane_count(panel.tile, LINE)
-    if terms[0] != 1 or terms[1] or sources.huge.shape[1]:
-        for j in range(count):
-            store(
-                tile,
-                j * lanes,
-                _value(sources, first + j, load(tile, j * lanes, LINE), terms, panel),
-            )
+    gaussian = terms[0] == 1 and not terms[1] and not sources.huge.shape[1]
+    if len(sources.columns):
+        _sparse_dots(sources, first, gaussian, panel)
+    else:
+        _dense_dots(sources, first, gaussian, panel)
+    if gaussian:
+        for at in range(0, TILE * lanes, lane_count(tile, WIDE)):
+            store(tile, at, exp2(load(tile, at, WIDE)))
         return
-    # A plain Gaussian. The steps of one exponential wait on each other, so take several at once.
-    biases = load(panel.extras, 0, LINE)
-    for j in range(count):
-        both = biases + sources.bias[np.uint64(first + j)]
-        store(tile, j * lanes, load(tile, j * lanes, LINE) + both)
-    for at in range(0, count * lanes, lane_count(tile, WIDE)):
-        store(tile, at, exp2(load(tile, at, WIDE)))
+    for at in range(0, TILE * lanes, lane_count(tile, WIDE)):
+        dot = load(tile, at, WIDE)
+        store(tile, at, _value(sources, first + at // lanes, dot, terms, panel, at % lanes, lanes))
+
+
+@kernel(allocates=False)
+def fill_row(rows: Rows, source: int, terms: Any, panel: Panel, out: np.ndarray) -> None:
+    """K(source, each lane), for a panel with a lane for each place in `out`."""
+    entries = range(np.uint64(rows.starts[source]), np.uint64(rows.starts[source + 1]))
+    for lane in range(0, len(out), lane_count(out, WIDE)):
+        dot = repeat(0, out, WIDE)
+        for at in entries:
+            theirs = load(panel.lines, rows.columns[at] * len(out) + lane, WIDE)
+            dot = fma(theirs, rows.values[at], dot)
+        store(out, lane, _value(rows, source, dot, terms, panel, lane, len(out)))
 
 
 @kernel(allocates=False)
@@ -192,7 +203,7 @@ def fill_gram(
     rows: Rows,
     targets: np.ndarray,
     place: int,
-    sources: Quads,
+    sources: Sources,
     terms: Any,
     panel: Panel,
     out: np.ndarray,
@@ -205,18 +216,16 @@ def fill_gram(
     lanes = lane_count(panel.lines, LINE)
     for start in range(0, len(targets), lanes):
         present, column = targets[start : start + lanes], place + start
-        _pack(rows, present, panel)
+        pack(rows, present, panel, lanes)
         end = min(column + lanes, len(sources.bias))
         for first in range(0, end, TILE):
-            count = min(TILE, end - first)
-            _fill_tile(sources, first, count, terms, panel)
-            for j in range(count):
+            _fill_tile(sources, first, terms, panel)
+            for j in range(TILE):
                 store(out, (first + j) * stride + column, load(panel.tile, j * lanes, LINE))
-            for lane in range(0, lanes, QUAD):
-                for j in range(0, min(count, column - first), RUN):
-                    mirrored = load_columns(panel.tile, j * lanes + lane, lanes, RUN)
-                    for k in range(QUAD):
-                        store(out, (column + lane + k) * stride + first + j, mirrored[k])
+            for lane in range(0, lanes if first < column else 0, QUAD):
+                mirrored = load_columns(panel.tile, lane, lanes, TILE)
+                for k in range(QUAD):
+                    store(out, (column + lane + k) * stride + first, mirrored[k])
         _clear(rows, present, panel)
 
 
@@ -228,16 +237,15 @@ def _sum_panel(
     (sources, weights, groups, outputs), lanes = expansion, lane_count(panel.lines, LINE)
     for group in range(len(outputs)):
         for first in range(groups[group], groups[group + 1], TILE):
-            count = min(TILE, groups[group + 1] - first)
-            _fill_tile(sources, first, count, terms, panel)
+            _fill_tile(sources, first, terms, panel)
             for k in range(len(weights)):
-                factors, place = weights[k, first:], outputs[group, k] * lanes
-                for start in range(0, count, RUN):
-                    total = repeat(0, panel.tile, LINE)
-                    for j in range(RUN):
-                        line = load(panel.tile, (start + j) * lanes, LINE)
-                        total = fma(line, factors[np.uint64(start + j)], total)
-                    accumulate(totals, place, total)
+                place = outputs[group, k] * lanes
+                for lane in range(0, lanes, lane_count(panel.tile, WIDE)):
+                    total = repeat(0, panel.tile, WIDE)
+                    for j in range(TILE):
+                        values = load(panel.tile, j * lanes + lane, WIDE)
+                        total = fma(values, weights[k, np.uint64(first + j)], total)
+                    accumulate(totals, place + lane, total)
     for column in range(out.shape[1]):
         for lane in range(len(out)):
             out[lane, column] = totals[column * lanes + lane]
@@ -257,7 +265,7 @@ def fill_sums(
     """A row of `out` for each target."""
     lanes = lane_count(panel.lines, LINE)
     for start in range(0, len(targets), lanes):
-        _pack(rows, targets[start : start + lanes], panel)
+        pack(rows, targets[start : start + lanes], panel, lanes)
         _sum_panel(expansion, terms, panel, totals, out[start : start + lanes])
         _clear(rows, targets[start : start + lanes], panel)
 
@@ -273,9 +281,10 @@ def fill_dense_sums(
     out: np.ndarray,
 ) -> bool:
     """`fill_sums` for the rows of a matrix, to the bit. Returns whether every ‖u‖² was finite."""
-    lanes, finite = lane_count(panel.lines, LINE), True
+    lanes, part, finite = lane_count(panel.lines, LINE), lane_count(panel.lines, PART), True
     for start in range(0, len(X), lanes):
-        finite &= _transpose(X[start : start + lanes], mapping, terms[1] != 0, panel)
+        for lane in range(0, min(lanes, len(X) - start), part):
+            finite &= _transpose(X[start + lane :][:part], mapping, terms[1] != 0, panel, lane)
         upcoming = panel.upcoming[(start + lanes) * X.strides[0] :][: lanes * X.strides[0]]
         packed = Panel(panel.lines, panel.extras, panel.tile, upcoming)
         _sum_panel(expansion, terms, packed, totals, out[start : start + lanes])
@@ -285,12 +294,12 @@ def fill_dense_sums(
 
 
 @kernel(allocates=False)
-def _transpose(X: np.ndarray, mapping: Any, has_offset: bool, panel: Panel) -> bool:
-    """Pack dense rows, with the arithmetic of `Space.rows` done in every lane at once."""
-    (centre, scales, linear, constant), lines = mapping, panel.lines
+def _transpose(X: np.ndarray, mapping: Any, has_offset: bool, panel: Panel, lane: int) -> bool:
+    """Pack dense rows into a `PART` of each line, with the arithmetic of `Space.rows`."""
+    (centre, scales, linear, constant), lines = mapping, panel.lines[lane:]
     lanes, width = lane_count(lines, LINE), X.shape[1]
-    square = zero = repeat(0, lines, LINE)
-    whole = width - width % QUAD if len(X) == lanes else 0
+    square = zero = repeat(0, lines, PART)
+    whole = width - width % QUAD if len(X) == lane_count(lines, PART) else 0
     for first in range(0, whole, QUAD):
         columns = load_columns(X, first, width, zero)
         for k in range(QUAD):
@@ -300,15 +309,13 @@ def _transpose(X: np.ndarray, mapping: Any, has_offset: bool, panel: Panel) -> b
             square = fma(value, value, square)
     for rest in range(whole, width):
         store(lines, rest * lanes, zero)
-        for lane in range(len(X)):
-            lines[rest * lanes + lane] = (
-                lines.dtype.type(X[lane, rest] - centre[rest]) * scales[rest]
-            )
-        value = load(lines, rest * lanes, LINE)
+        for row in range(len(X)):
+            lines[rest * lanes + row] = lines.dtype.type(X[row, rest] - centre[rest]) * scales[rest]
+        value = load(lines, rest * lanes, PART)
         square = fma(value, value, square)
     offset = widened(zero) + constant
     for at in range(width if has_offset else 0):
-        offset = fma(widened(load(lines, at * lanes, LINE)), linear[at], offset)
-    store(panel.extras, 0, square * -0.5)
-    store(panel.extras, lanes, converted(offset, lines))
+        offset = fma(widened(load(lines, at * lanes, PART)), linear[at], offset)
+    store(panel.extras, lane, square * -0.5)
+    store(panel.extras, lanes + lane, converted(offset, lines))
     return all_lanes(zero + np.inf > square)

@@ -7,11 +7,9 @@ from sklearn.base import OutlierMixin
 from sklearn.utils.validation import validate_data
 
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.learn.inputs import (
-    sample_weights,
-)
+from flowsieve.learn.inputs import sample_weights
 from flowsieve.learn.svm.base import MATRIX, HybridSVM
-from flowsieve.learn.svm.decomposition import MIN_WORKING_SET, SAMPLE, Decomposition
+from flowsieve.learn.svm.decomposition import SAMPLE, Decomposition
 from flowsieve.learn.svm.inputs import as_matrix
 from flowsieve.learn.svm.pairs import Fitted, share_among_copies
 from flowsieve.learn.svm.precisions import Precisions
@@ -19,6 +17,8 @@ from flowsieve.learn.svm.solver import solve
 from flowsieve.learn.svm.stalls import Work
 from flowsieve.learn.svm.subproblem import Subproblem
 
+SMALLEST_SAMPLED = 512
+"""Fewer rows are as quick to solve from any start."""
 SAMPLE_GAP = 1e-3
 """A sample is solved to this share of a typical score: less than it differs from the whole."""
 
@@ -121,7 +121,7 @@ def _warm_start(precisions: Precisions, weights: np.ndarray, nu: float, work: Wo
     """
     rows, high = np.arange(len(weights)), weights / (nu * weights.sum())
     order = rows
-    if len(rows) > MIN_WORKING_SET:
+    if len(rows) > SMALLEST_SAMPLED:
         sample = _warm_start(precisions, weights[: len(rows) // SAMPLE], nu, work)
         solver = Decomposition(precisions.quickest, work, total=1)
         sample.residual -= solver.sums(sample.rows, sample.rows, sample.beta)

@@ -47,7 +47,7 @@ def fit_pairs(
 
     def solve_pair(pair: tuple[int, int]) -> Solution:
         first, second = pair
-        rows = np.sort(np.concatenate([members[first], members[second]]))
+        rows = np.sort(np.concatenate([members[first], members[second]]), kind="stable")
         in_first, places = owners[rows] == first, used[rows]
         # With two classes, scikit-learn counts the second as positive; with more, a pair's first.
         y = np.where(in_first == (classes > 2), 1.0, -1.0)

@@ -19,7 +19,7 @@ from sklearn.utils import assert_all_finite
 
 from flowsieve.runtime.fastmath import LOG2_E
 from flowsieve.runtime.jit import kernel
-from flowsieve.runtime.simd import differing, lane_count, load, trailing_zeros
+from flowsieve.runtime.simd import CACHE_LINE, differing, lane_count, load, prefetch, trailing_zeros
 from flowsieve.runtime.threads import map_blocks
 
 CENTRE_SAMPLE = 255
@@ -28,6 +28,8 @@ BLOCK_VALUES = 2**19
 """Values that a thread converts at a time, so that its buffers stay in the cache."""
 SCAN_BYTES = 256
 """Bytes of a row compared with the centre at once."""
+ROWS_AHEAD = 4
+"""Rows come shuffled, so the start of each is asked for this far ahead."""
 HUGE = 1e3
 """Past this, ‖u‖² would swamp a small distance even in float64."""
 MAX_HUGE_COLUMNS = 128
@@ -186,6 +188,9 @@ def _compress(
     """`usual` is the centre in the type of `X`, or NaN where that type cannot hold it."""
     at, width, lanes = np.uint64(0), X.shape[1], lane_count(X, SCAN_BYTES)
     for place in range(len(chosen)):
+        upcoming = chosen[min(place + ROWS_AHEAD, len(chosen) - 1)] * width
+        for first in range(0, min(width, 4 * lanes), lane_count(X, CACHE_LINE)):
+            prefetch(X, upcoming + first)
         for first in range(0, width, lanes):
             start = chosen[place] * width + first
             left = ~np.uint64(0) >> np.uint64(64 - min(lanes, width - first))
