@@ -13,6 +13,8 @@ from flowsieve.records.errors import InputError
 from flowsieve.records.limits import check_unpacked
 
 GZIP_MAGIC = b"\x1f\x8b"
+FIRST_BLOCK_BYTES = 4 << 20
+"""Of a gzip file, so that its reader can start while the rest is inflated."""
 PIPE_READ_BYTES = 1 << 16
 PIPE_PATIENCE = 0.1
 """Seconds for which a pipe's bytes are gathered into one block."""
@@ -70,14 +72,15 @@ def gunzipped(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
                     break
                 member = isal_zlib.decompressobj(wbits=31)
             compressed += len(pending)
+            most = size if unpacked else min(size, FIRST_BLOCK_BYTES)
             try:
-                block = member.decompress(pending, size)
+                block = member.decompress(pending, most)
             except isal_zlib.error as error:
                 raise zlib.error(str(error)) from None
             pending = member.unused_data if member.eof else member.unconsumed_tail
             compressed, unpacked = compressed - len(pending), unpacked + len(block)
             check_unpacked(name, compressed, unpacked)
-            is_full = len(block) == size
+            is_full = len(block) == most
             if block:
                 yield block
     if member and not member.eof:

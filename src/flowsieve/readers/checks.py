@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.records.errors import InputError
+from flowsieve.records.factors import distinct_values
 from flowsieve.records.labels import KNOWN_NAMES, UnclearLabels, canonical
 from flowsieve.records.limits import MAX_DAMAGED_ROWS, MAX_LABELS
 from flowsieve.records.records import NORMAL, Records
@@ -135,7 +136,7 @@ class InputChecks:
         return replace(batch, counts={**batch.counts, what: len(batch)})
 
     def _note_labels(self, batch: Records) -> None:
-        self._labels.update(batch.meta["label"].unique().drop_nulls())
+        self._labels.update(distinct_values(batch.meta["label"])[0].drop_nulls())
         if len(self._labels) > MAX_LABELS:
             raise UnclearLabels(
                 f"{batch.meta['file'][0]}: more than the limit of {MAX_LABELS:,} different "

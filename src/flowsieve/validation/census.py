@@ -72,4 +72,6 @@ class Census:
         self, records: Records, classes: np.ndarray, draws: np.ndarray
     ) -> tuple[Records, np.ndarray, np.ndarray]:
         kept = draws < (SAMPLE_ROWS / np.maximum(self._classes, 1)).take(classes)
-        return records.take(kept), classes[kept], draws[kept]
+        # In one piece each, as thousands of small ones make every later step slow.
+        table, meta = (frame.filter(kept).rechunk() for frame in (records.table, records.meta))
+        return Records(table, records.schema, meta), classes[kept], draws[kept]

@@ -30,10 +30,12 @@ from flowsieve.readers.tables.survey import Cells, surveyed
 from flowsieve.records.limits import check_columns
 from flowsieve.records.records import SKIPPED, Records, make_meta
 from flowsieve.records.schema import GROUP, LEARNABLE, Column, Role, Schema
-from flowsieve.runtime.threads import map_threads
+from flowsieve.runtime.threads import map_blocks, map_threads
 
 FIRST_ROWS = 1000
 """They settle a table's layout and decimal mark, and all the rest if it is read as it grows."""
+STACKED_CELLS = 100_000
+"""Short columns of categories are converted this many cells at once: a call costs 30,000."""
 _EITHER_MARK = r"^\s*[-+]?\d{1,3},\d{3}\s*$"
 
 
@@ -113,18 +115,20 @@ class TableConverter:
         self, cells: pl.DataFrame
     ) -> tuple[pl.DataFrame, list[pl.Expr], dict[str, int], list[str]]:
         """The table, what damages rows, the counts of words, and where infinities may be."""
-        columns = self._plan.columns
-        table = {column.name: raw for column, raw in zip(columns, cells, strict=True)}
-        # Most columns were parsed as what they are to be, and need nothing more.
-        unready = [
-            (column, raw, is_whole)
-            for column, raw, is_whole in zip(columns, table.values(), self._is_whole, strict=True)
-            if not (column.role == Role.NUMBER and raw.dtype == pl.Float64 and is_finite(raw))
-        ]
-        converted = map_threads(lambda each: self._convert_column(*each), unready)
+        table, categories, others = {}, {}, []
+        for column, raw, is_whole in zip(self._plan.columns, cells, self._is_whole, strict=True):
+            is_number, is_float = column.role == Role.NUMBER, raw.dtype == pl.Float64
+            is_widened = is_whole and is_float and not is_number
+            table[column.name] = raw.cast(pl.String).str.strip_suffix(".0") if is_widened else raw
+            if column.role == Role.CATEGORY:
+                categories[column.name] = table[column.name]
+            elif not (is_number and is_float and is_finite(raw)):  # Most need nothing more.
+                others.append(column)
+        table |= zip(categories, _all_to_symbols(list(categories.values())), strict=True)
+        converted = map_threads(lambda each: self._convert_column(each, table[each.name]), others)
         faults, words, infinite = [], {}, []
-        for (column, raw, _), (values, fault, count) in zip(unready, converted, strict=True):
-            table[column.name] = values
+        for column, (values, fault, count) in zip(others, converted, strict=True):
+            raw, table[column.name] = table[column.name], values
             faults += [] if fault is None else [fault]
             words[f"cells of {column.name} that are not numbers, read as missing"] = count
             if column.role == Role.NUMBER and not (raw.dtype.is_integer() or is_finite(values)):
@@ -132,14 +136,11 @@ class TableConverter:
         return pl.DataFrame(table), faults, words, infinite
 
     def _convert_column(
-        self, column: Column, raw: pl.Series, is_whole: bool
+        self, column: Column, raw: pl.Series
     ) -> tuple[pl.Series, pl.Expr | None, int]:
         """The values, why some of them damage their rows, and how many are read as missing."""
         if column.role != Role.NUMBER:
-            if is_whole and raw.dtype == pl.Float64:
-                raw = raw.cast(pl.String).str.strip_suffix(".0")
-            tidy = {Role.CATEGORY: to_symbols, Role.IGNORED: as_text}.get(column.role, to_text)
-            return tidy(raw), None, 0
+            return as_text(raw) if column.role == Role.IGNORED else to_text(raw), None, 0
         values, bad = to_numbers(raw, self._decimal)
         if bad is None:
             return values, None, 0
@@ -215,6 +216,18 @@ def with_skipped(records: Records, skipped: pl.DataFrame) -> Records:
     if skipped.is_empty():
         return records
     return replace(records, skipped=pl.concat([records.skipped, skipped.cast(SKIPPED)]).sort("row"))
+
+
+def _all_to_symbols(columns: list[pl.Series]) -> list[pl.Series]:
+    """A wide table's batches are short, so its cost would grow with the square of its width."""
+
+    def stacked(start: int, stop: int) -> list[pl.Series]:
+        stack = to_symbols(pl.concat([as_text(column) for column in columns[start:stop]]))
+        return [stack.slice(place * height, height) for place in range(stop - start)]
+
+    height = len(columns[0]) if columns else 0
+    stacks = map_blocks(stacked, len(columns), 1 + STACKED_CELLS // (height + 1))
+    return [symbols for stack in stacks for symbols in stack]
 
 
 def _non_records(cells: pl.DataFrame, table: pl.DataFrame, columns: list[Column]) -> list[pl.Expr]:
