@@ -72,5 +72,3 @@ class Format:
     read: Callable[[Source, ReadOptions], Iterator[Records]] | None = None
     read_many: Callable[[Iterable[Source], ReadOptions], Iterator[Records]] | None = None
     """For a format whose files make sense only together. It is given all of an input's."""
-    has_one_kind: bool = False
-    """A file that starts with other events than connections never goes on to hold any."""

@@ -134,12 +134,6 @@ def entry_at(path: str | os.PathLike[str]) -> Entry | None:
     return None
 
 
-@contextmanager
-def entries_at(place: str | os.PathLike[str]) -> Iterator[Entry | list[Entry]]:
-    entries = list_entries(place)
-    yield entries[0] if entries and entries[0].is_named else entries
-
-
 def _files_under(folder: str, visited: set[str]) -> Iterator[os.DirEntry[str]]:
     """Follows links, as Zeek's `current` is one, but enters no folder twice."""
     if (real := os.path.realpath(folder)) in visited:
