@@ -19,7 +19,7 @@ from flowsieve.api.stopping import stop_on_signals
 from flowsieve.detector.detector import FittedDetector
 from flowsieve.detector.model_file import load_model
 from flowsieve.detector.scoring import Verdicts
-from flowsieve.readers.ahead import first_here_rest_ahead
+from flowsieve.readers.ahead import batches_ahead, first_here_rest_ahead
 from flowsieve.readers.contract import ReadOptions
 from flowsieve.readers.reading import as_batches
 from flowsieve.records.errors import InputError
@@ -51,7 +51,7 @@ def alerts(detector: FittedDetector, records: Any, allow: PathName | None = None
     """
     require_polars()
     monitor = Monitor(detector, read_rules(allow) if allow else ())
-    batches = as_batches(records, detector.read_options(_WITHOUT_LABELS))
+    batches = batches_ahead(as_batches(records, detector.read_options(_WITHOUT_LABELS)))
     closed = [update.alert for step in _steps(monitor, batches) for update in step.updates]
     warn(monitor.scorer.diagnostics())
     return alert_frame(worst_first(closed))

@@ -64,8 +64,9 @@ def detect(
     # The reading thread makes many short calls, and by default would wait 5 ms after each.
     sys.setswitchinterval(1e-4)
     reuse_freed_memory()
-    from flowsieve.readers.ahead import stream_ahead, stream_early
+    from flowsieve.readers.ahead import batches_ahead, stream_early
     from flowsieve.readers.live.log_files import is_pipe
+    from flowsieve.readers.reading import stream
 
     piped = any(map(is_pipe, files))
     live = follow or piped or state is not None
@@ -93,7 +94,8 @@ def detect(
         state_file = StateFile(state, model) if state else None
         result = write_live(monitor, files, options, writer, output, follow, state_file)
     else:
-        result = write_finished(monitor, early or stream_ahead(files, options), writer, output)
+        batches = early or batches_ahead(stream(files, options))
+        result = write_finished(monitor, batches, writer, output)
 
     from flowsieve.views import terminal
 

@@ -3,7 +3,7 @@
 Python can deadlock when two threads import one package of circular modules, such as Numba.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -35,10 +35,10 @@ def stream_early(files: Sequence[str], options: ReadOptions) -> Iterator[Records
     return batches
 
 
-def stream_ahead(files: Sequence[str], options: ReadOptions) -> Iterator[Records]:
-    """`stream`, a few batches ahead of its user."""
+def batches_ahead(batches: Iterable[Records]) -> Iterator[Records]:
+    """The same batches, read a little ahead of their user, once Numba is loaded."""
     import_module("flowsieve.readers.capture.connections")  # A later file may be a capture.
-    return first_here_rest_ahead(stream(files, options))
+    return first_here_rest_ahead(iter(batches))
 
 
 def first_here_rest_ahead(items: Iterator[Item]) -> Iterator[Item]:
