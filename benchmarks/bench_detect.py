@@ -119,6 +119,10 @@ def real_rows(folder):
             f"1M rows of a real capture repeated: {shape}, {flagged_share(model, log):.0%} flagged"
         )
         yield beside_the_peer(work, (2, 4), forest, model, log)
+    # A model of another site flags nearly all, and the hosts' records are interleaved.
+    share = flagged_share(model, day := folder / "day.log")
+    work = f"1M simulated Zeek rows, that capture's model, {share:.1%} flagged"
+    yield beside_the_peer(work, (), forest, model, day)
     repeat_capture(data_path(name), log, 10 * ROWS)
     seconds, peak = run_flowsieve("detect", model, log)
     yield Row("`detect`, 10M rows of the last capture", seconds, peak_mb=peak)

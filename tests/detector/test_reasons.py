@@ -52,6 +52,13 @@ def test_a_feature_that_lowers_the_score_alone_is_a_second_reason():
     assert attribute(Product(), np.ones((1, 2), np.float32), baseline).tolist() == [[0, 1, NONE]]
 
 
+def test_a_record_for_which_no_feature_is_chosen_has_no_reason():
+    encoding, table = Encoding((Feature("a"),)), pl.DataFrame({"a": [0]})
+    explainer = Explainer(encoding, Baseline.fit(table, encoding))
+    reasons = explainer.explain(np.full((1, 3), NONE), encoding.matrix(table), table)
+    assert reasons.per_row() == word_reasons(reasons).to_list() == [[]]
+
+
 def test_a_logged_value_that_looks_like_a_placeholder_stays_as_it_is():
     features = Feature("service", levels=("dns",)), Feature("count", "tries of {host}", "count")
     encoding = Encoding(features)

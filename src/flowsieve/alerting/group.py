@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from operator import itemgetter
 from typing import Annotated, Any
 
 import msgspec
@@ -109,7 +110,7 @@ class Group:
             self.id,
             KIND,
             self.score,
-            max(self.sources, key=self.sources.__getitem__) if has_addresses else None,
+            max(self.sources.items(), key=itemgetter(1))[0] if has_addresses else None,
             peers=tuple(_busiest(self.targets)) if has_addresses else (),
             ports=tuple(dict.fromkeys(int(number) for number in numbers if number.isdecimal())),
             start=_known(self.start),

@@ -179,35 +179,29 @@ class Grouping:
                 self.updates.append(group.snapshot())
 
     def _find(self, source: str, target: str, port: str, start: float, end: float) -> Group | None:
-        """The best fit for a record that no group of its source knows."""
-        shared, earliest, latest = self.shared.get(target, ()), start - QUIET, end + QUIET
+        """The best fit for a record that no group of its source knows. Strong fits come first."""
+        own, shared = self.of_source.get(source, ()), self.shared.get(target, ())
+        earliest, latest = start - QUIET, end + QUIET
         # A short cut through the rules below, for most of the records at a server or in a flood.
         if len(shared) == 1 and (group := shared[0]) is not self._behind:
-            ports, has_source = group.ports, source in group.sources
-            if len(ports) <= NOISE_PORTS:
-                is_sure = port in ports and (has_source or source not in self.of_source)
+            if len(group.ports) <= NOISE_PORTS:
+                is_sure = port in group.ports and (not own or source in group.sources)
             else:
-                is_minor = not has_source or group.sources[source] < STANDS_OUT
-                is_sure = is_minor and source not in self.of_source
+                is_minor = source not in group.sources or group.sources[source] < STANDS_OUT
+                is_sure = is_minor and not own
             if is_sure and earliest <= group.end and latest >= group.start:
                 return group
 
-        best, fit = None, NO_FIT
-        for group in (own := self.of_source.get(source, ())):
-            if earliest > group.end or latest < group.start:
-                continue
+        best, fit, stands_out = None, NO_FIT, False
+        for group in own:
             if target in group.targets:
-                found = SAME_SHAPE if len(group.ports) > 1 else NEW_SHAPE
-            elif port in group.ports:
-                found = SAME_SHAPE if len(group.targets) > 1 else NEW_SHAPE
-            elif start <= group.end + SOON and _is_shapeless(group):
-                found = SAME_MOMENT
+                is_alike = len(group.ports) > 1
             else:
+                is_alike = port in group.ports and len(group.targets) > 1
+            if not is_alike or earliest > group.end or latest < group.start:
                 continue
-            if best is None or found > fit or (found == fit and group.records > best.records):
-                best, fit = group, found
-
-        stands_out = False
+            if best is None or group.records > best.records:
+                best, fit = group, SAME_SHAPE
         for group in shared:
             if group is self._behind:
                 # What is held cannot stop a source from standing out.
@@ -215,25 +209,42 @@ class Grouping:
                     stands_out = True
                     continue
                 self._members += self._count_held()
-            if earliest > group.end or latest < group.start:
-                continue
-            is_noise, has_source = len(group.ports) > NOISE_PORTS, source in group.sources
-            if is_noise and has_source and group.sources[source] >= STANDS_OUT:
-                stands_out = True
-                continue
-            if port in group.ports:
-                found = KNOWN if has_source else SAME_SHAPE
-            elif has_source:
-                found = SAME_SHAPE
-            elif is_noise:
-                found = NOISE
-            elif start <= group.end + AT_ONCE and _is_shapeless(group):
-                found = SAME_MOMENT
+            if source in group.sources:
+                found = KNOWN if port in group.ports else SAME_SHAPE
+                is_loud = len(group.ports) > NOISE_PORTS and group.sources[source] >= STANDS_OUT
+            elif port in group.ports:
+                found, is_loud = SAME_SHAPE, False
             else:
                 continue
-            if best is None or found > fit or (found == fit and group.records > best.records):
+            if earliest > group.end or latest < group.start:
+                continue
+            if is_loud:
+                stands_out = True
+            elif best is None or found > fit or (found == fit and group.records > best.records):
                 best, fit = group, found
-        if fit >= SAME_SHAPE or fit == NOISE:
+        return best or self._find_weak_fit(source, target, port, start, end, stands_out)
+
+    def _find_weak_fit(
+        self, source: str, target: str, port: str, start: float, end: float, stands_out: bool
+    ) -> Group | None:
+        own, earliest, latest = self.of_source.get(source, ()), start - QUIET, end + QUIET
+        best, fit = None, NO_FIT
+        for group in (*own, *self.shared.get(target, ())):
+            if earliest > group.end or latest < group.start:
+                continue
+            if len(group.sources) > 1:
+                if source in group.sources:
+                    continue  # It stands out of this one.
+                is_noise, gap = len(group.ports) > NOISE_PORTS, AT_ONCE
+                found = NOISE if is_noise else NO_FIT
+            else:
+                is_alike, gap = target in group.targets or port in group.ports, SOON
+                found = NEW_SHAPE if is_alike else NO_FIT
+            if not found and start <= group.end + gap and _is_shapeless(group):
+                found = SAME_MOMENT
+            if found > fit or (best and found == fit and group.records > best.records):
+                best, fit = group, found
+        if fit == NOISE:
             return best
 
         # Another source's alert on this target may be the start of a flood.
@@ -246,7 +257,7 @@ class Grouping:
                 found = SAME_MOMENT
             else:
                 continue
-            if best is None or found > fit or (found == fit and group.records > best.records):
+            if found > fit or (best and found == fit and group.records > best.records):
                 best, fit = group, found
         best = best or _catch_all(own, start, end)
         at_target = [] if best else self._of_target(target)

@@ -22,7 +22,10 @@ EXACT_BELOW = 10_000
 Case = tuple[int, int, bool, float | None, str | None, int | None, int | None]
 """All that a reason depends on: the feature, the peer group, whether it is a category that comes
 first, its value as a number or as a symbol, and the record's ICMP type and code."""
-_VALUES = pl.DataFrame(schema={"number": pl.Float64, "symbol": pl.String})
+_NO_USES = pl.DataFrame(
+    schema=dict.fromkeys(("row", "slot", "feature", "group"), pl.Int64)
+    | {"is_first": pl.Boolean, "number": pl.Float64, "symbol": pl.String}
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Explainer:
         parts = (
             self._uses(at, features, matrix, table, groups) for at in np.flatnonzero(used).tolist()
         )
-        uses = pl.concat([*parts, _VALUES], how="diagonal")
+        uses = pl.concat([_NO_USES, *parts], how="diagonal_relaxed")
         rows, slots = uses["row"].to_numpy(), uses["slot"].to_numpy()
         cases = uses.select("feature", "group", "is_first", _rounded(pl.col("number")), "symbol")
         cases = cases.hstack(_icmp(table)[rows])
