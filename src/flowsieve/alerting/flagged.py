@@ -54,7 +54,7 @@ class Flagged(NamedTuple):
         return cls._make([rows, *members, *numbers, np.concatenate(names)])
 
     def take(self, which: np.ndarray | slice) -> "Flagged":
-        return self._make([*(column[which] for column in self[:-1]), self.names])
+        return Flagged._make([*(column[which] for column in self[:-1]), self.names])
 
     def records(self) -> Iterator[Record]:
         # A memoryview makes each Python number only when its turn comes.
@@ -80,7 +80,7 @@ class Flagged(NamedTuple):
         merged = [way.reduceat(each, firsts) for way, each in zip(ways, self[4:-1], strict=True)]
         is_worst = self.scores == np.repeat(merged[2], merged[-1])
         rows = np.minimum.reduceat(np.where(is_worst, self.rows, self.rows[-1]), firsts)
-        return self._make([rows, *(each[firsts] for each in self[1:4]), *merged, self.names])
+        return Flagged._make([rows, *(each[firsts] for each in self[1:4]), *merged, self.names])
 
 
 def _bytes(records: Records, side: str, rows: np.ndarray) -> np.ndarray:

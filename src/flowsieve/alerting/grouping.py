@@ -71,6 +71,7 @@ class Grouping:
     def add(self, records: Iterable[Record], name: Callable[[int], str]) -> None:
         """`name` gives the id of the alert that the record at a position opens."""
         of_source, remember, announces = self.of_source, self._remember, self._announces
+        group: Group | None
         for at, source, target, port, start, end, score, sent, received, now, many in records:
             if now > self._next_deadline:
                 self.expire(now)

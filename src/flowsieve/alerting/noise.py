@@ -48,22 +48,13 @@ class _Backlog:
         self.taken = self._due = self._counted = 0
         """How far `others` has come: in the stretch, and among the held records."""
         self._held = held = stretch.take(np.flatnonzero(is_held))
-        self._sources, self._ports = (
-            held.names[held.sources].tolist(),
-            held.names[held.ports].tolist(),
-        )
+        self._sources = held.names[held.sources].tolist()
+        self._ports = held.names[held.ports].tolist()
         # Each figure of the first n held records, so that catching up never goes through them.
-        self._figures = np.column_stack(
-            [
-                np.minimum.accumulate(held.starts),
-                *map(
-                    np.maximum.accumulate,
-                    (held.ends, np.maximum(held.ends, held.clock), held.scores),
-                ),
-                held.sent.cumsum(),
-                held.received.cumsum(),
-            ]
-        )
+        touched = np.maximum(held.ends, held.clock)
+        highest = map(np.maximum.accumulate, (held.ends, touched, held.scores))
+        sums = held.sent.cumsum(), held.received.cumsum()
+        self._figures = np.column_stack([np.minimum.accumulate(held.starts), *highest, *sums])
         self._sent = self._received = 0.0
 
     def others(self, grouping: Grouping) -> Iterator[Record]:
@@ -89,10 +80,8 @@ class _Backlog:
         group.start, group.end = min(group.start, start), max(group.end, end)
         group.touched = max(group.touched, touched)
         if score > group.score:
-            group.score, group.worst_at = (
-                score,
-                int(self._held.rows[self._held.scores[:stop].argmax()]),
-            )
+            group.score = score
+            group.worst_at = self._held.rows.item(self._held.scores[:stop].argmax())
         group.bytes_sent += sent - self._sent
         group.bytes_received += received - self._received
         self._counted, self._sent, self._received = stop, sent, received
@@ -100,7 +89,7 @@ class _Backlog:
 
 
 def _backlog(grouping: Grouping, ahead: Flagged) -> _Backlog | None:
-    """Of as many of these records as it can cover, if they begin in noise and are mostly that."""
+    """A backlog for the longest possible start of `ahead`; None unless most of it is noise."""
     size = len(ahead.rows)
     if size < FEWEST_HELD or not (group := grouping.noise_at(ahead.names[ahead.targets[0]], size)):
         return None
@@ -110,7 +99,7 @@ def _backlog(grouping: Grouping, ahead: Flagged) -> _Backlog | None:
     if len(ahead.rows) < FEWEST_HELD:
         return None
     is_held = _are_minor(grouping, group, ahead)
-    # Every record must be near the group, and none late enough to close it, by the held alone.
+    # Going by the held records alone, each record must find the group near in time and open.
     starts, ends, clock = ahead.starts, ahead.ends, ahead.clock
     ended = np.maximum.accumulate(np.append(group.end, np.where(is_held, ends, -np.inf)))[:-1]
     touched = np.append(group.touched, np.where(is_held, np.maximum(ends, clock), -np.inf))
@@ -119,7 +108,7 @@ def _backlog(grouping: Grouping, ahead: Flagged) -> _Backlog | None:
     held = np.flatnonzero(is_held[: _leading(is_near & is_open)])
     if len(held) < FEWEST_HELD or 2 * len(held) < held[-1]:
         return None
-    # The last is taken like any other record, which counts in all before it and closes alerts.
+    # The last one goes through the grouping, which then counts in the rest and closes what is due.
     is_held[last := held[-1]] = False
     return _Backlog(group, ahead.take(slice(last + 1)), is_held[: last + 1])
 

@@ -34,11 +34,8 @@ def word_reasons(reasons: Reasons) -> pl.Series:
         # Other phrases may quote a log's text, which must stay as it is.
         needs = np.array([*(mark in each.meaning for each in explainer.encoding.features), False])
         for at, slot in enumerate(reasons.index.T):
-            filler = (
-                pl.when(pl.lit(pl.Series(needs[features[slot]])))
-                .then(values)
-                .otherwise(pl.lit(mark))
-            )
+            is_needed = pl.lit(pl.Series(needs[features[slot]]))
+            filler = pl.when(is_needed).then(values).otherwise(pl.lit(mark))
             slots[at] = slots[at].str.replace(mark, filler, literal=True)
     return pl.select(reasons=pl.concat_list(slots).list.drop_nulls()).to_series()
 

@@ -106,7 +106,7 @@ class Centres:
         )
         shifts = np.empty_like(bits)
         shifts[order] = 63 - bits[order].cumsum()
-        cells, last = np.float32([np.where(categorical, 1, 2**bits), 2**bits - 1])
+        cells, last = np.array([np.where(categorical, 1, 2**bits), 2**bits - 1], np.float32)
         return cells, last, np.where(shifts < PLACE_BITS, 0, 1 << shifts.clip(0))
 
 

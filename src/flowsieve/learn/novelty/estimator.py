@@ -27,7 +27,7 @@ class ProfileDetector(OutlierMixin, BaseEstimator):
     Fit it on normal rows: a cluster of outliers in training gets a centre of its own. Columns are
     scaled to their range, so take logarithms of heavy-tailed ones first, as `RecordEncoder` does.
     `categorical_features`, a mask or positions, marks columns of integer codes. NaN stands for the
-    median. Scoring takes time in proportion to rows, features and centres.
+    median. Scoring takes at most time in proportion to rows, features and centres.
 
     >>> rows = np.random.default_rng(0).normal(size=(1000, 2))
     >>> ProfileDetector(random_state=0).fit(rows).predict([[0, 0], [9, 9]]).tolist()

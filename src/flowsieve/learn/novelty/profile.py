@@ -8,7 +8,7 @@ import numpy as np
 from flowsieve.learn.novelty.centres import Centres
 
 CENTRES = 256
-"""Scoring takes time in proportion."""
+"""Scoring takes time in proportion, at worst."""
 MAX_ROWS = 40_000
 """The most that centres are fitted on: about 150 each."""
 SEEDING_ROWS = 10_000
