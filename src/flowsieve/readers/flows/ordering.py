@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable, Iterator
+from io import BytesIO
 from itertools import pairwise
 
 import numpy as np
@@ -23,7 +24,7 @@ _EXPORT_DELAY, _LONGEST_ACTIVE_TIMEOUT = 60, 1800
 
 Span = tuple[pl.DataFrame, float]
 """Flows, and a time before which no later flow starts."""
-_Slice = tuple[float, float, Callable[[], pl.DataFrame]]
+_Slice = tuple[float, float, Callable[[], bytes]]
 """The first and last start of some stored flows, and how to read them back."""
 
 
@@ -41,7 +42,10 @@ def in_time_order(
             run = run.rechunk()[stable_order(run["start"].to_numpy())]
             marks.append(run["start"].to_numpy()[:: max(size // _MARKS, 1)].copy())
             for part in run.iter_slices(max(size // _SLICES, 1)):
-                slices.append((part["start"][0], part["start"][-1], spill.put(part)))
+                # Polars packs and unpacks Parquet on all cores, and its own format on one.
+                part.write_parquet(packed := BytesIO(), compression="lz4")
+                first, last = part["start"][[0, -1]]
+                slices.append((first, last, spill.put_bytes(packed.getbuffer())))
 
         for flows in frames:
             held.append(flows)
@@ -67,7 +71,7 @@ def in_time_order(
         for low, high in pairwise([-math.inf, *bounds.tolist(), math.inf]):
             within = pl.col("start").is_between(low, high, closed="left")
             parts = [
-                read().filter(within)
+                pl.read_parquet(read()).filter(within)
                 for first, last, read in slices
                 if first < high and last >= low
             ]

@@ -280,7 +280,7 @@ def _verdict(label: str) -> str | None:
     """
     label = label.strip()
     if not label.lower().startswith("flow="):
-        return label
+        return label or None
     verdict = _VERDICT.match(label, len("flow="))
     return verdict[1] if verdict else None
 
