@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from flowsieve.readers.sensors.flow_order import by_key_and_time, stable_order
+from flowsieve.readers.sensors.flow_order import by_key_and_time, differs, stable_order
 
 RANDOM = np.random.default_rng(0)
 VALUES = {
@@ -18,6 +18,11 @@ VALUES = {
 def test_the_order_is_numpys_stable_one(name):
     values = VALUES[name]
     assert np.array_equal(stable_order(values), np.argsort(values, kind="stable"))
+
+
+def test_where_runs_begin():
+    assert differs(np.array([4, 4, 7])).tolist() == [True, False, True]
+    assert differs(np.zeros(0)).tolist() == []
 
 
 @pytest.mark.parametrize("arrange", [np.sort, np.copy])

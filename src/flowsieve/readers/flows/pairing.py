@@ -7,7 +7,6 @@ Pauses are measured in whole seconds, as some logs have no finer times.
 
 import math
 from collections import Counter
-from operator import call
 
 import numpy as np
 import polars as pl
@@ -65,9 +64,7 @@ class Pairing:
             last = ends[connection[held]]
             self._open = _merged(flows[order[held]].with_columns(slot=slot[held], last=last))
         over = np.flatnonzero(is_over)
-        copies, over = map_threads(
-            call, (lambda: _copies(flows, order, slot), lambda: over[stable_order(ends[over])])
-        )
+        over, copies = over[stable_order(ends[over])], _copies(flows, order, slot)
         # Each flow's total: what the connections that are over sent, what they received, a spare.
         spare = 2 * len(over)
         total_of_slot = np.full((len(firsts), 2), spare, np.int32)

@@ -32,7 +32,7 @@ def stable_order(values: np.ndarray) -> np.ndarray:
 
 def differs(values: np.ndarray) -> np.ndarray:
     """Where a run of equal values begins."""
-    return np.append(True, values[1:] != values[:-1])
+    return np.append(True, values[1:] != values[:-1])[: len(values)]
 
 
 def _is_sorted(values: np.ndarray) -> bool:
