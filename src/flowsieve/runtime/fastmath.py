@@ -43,7 +43,7 @@ def _power_of_two(builder: Any, x: Any, width: int) -> Any:
 
 @intrinsic
 def exp2(_: Any, x: Any) -> Any:
-    """2^x for a `Vector` with no large positive lane. It never falls below 2^-100 or 2^-900."""
+    """2^x for a `Vector` with no lane near overflow. It never falls below 2^-100 or 2^-900."""
     if not isinstance(x, Vector):
         return None
     return x(x), lambda _, builder, __, values: _power_of_two(builder, values[0], x.dtype.bitwidth)

@@ -12,8 +12,8 @@ MIN_LEAF, MAX_LEAF = 24, 96
 GOOD_CUT = 0.07
 """A column's share of the variance. Where none has this much, a box seldom rules anything out."""
 MAX_DEPTH = 64
-SAMPLE = 192
-"""A split is chosen from about this many of a node's points."""
+MIN_SAMPLE, MAX_SAMPLE, SAMPLE_SHARE = 32, 256, 3
+"""A cut is chosen from one in `SAMPLE_SHARE` of a node's points, within these limits."""
 GROUP = 2**15
 """Rows arranged at once: enough to have close neighbours, and few enough to stay in the cache."""
 START, STOP, CHILD = range(3)
@@ -98,7 +98,7 @@ def _choose_cut(
     its range, which sets outliers apart.
     """
     half = (stop - start) // 2
-    stride = 1 + 2 * half // SAMPLE
+    stride = 1 + 2 * half // min(max(2 * half // SAMPLE_SHARE, MIN_SAMPLE), MAX_SAMPLE)
     for column in range(len(variances)):
         variances[column] = 0
     for at in range(start, start + half, stride):

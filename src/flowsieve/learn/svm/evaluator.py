@@ -37,6 +37,8 @@ SUBTRACT_TARGETS = 8192
 """Targets enough to pay for storing the sources as differences."""
 TARGETS_PER_CANDIDATE, MAX_CANDIDATES = 1024, 512
 """In ordering sources, a candidate for the next place is worth trying for every so many targets."""
+LOWEST_MOVED_BIAS = -16
+"""A lower one would make a weight so small that its products could be subnormal, and slow."""
 _ONE_OUTPUT = np.zeros((1, 1), np.int64)
 
 
@@ -107,7 +109,7 @@ class Evaluator:
     def packed(self, chosen: np.ndarray, lanes: int) -> Panel:
         """A new panel that holds the chosen rows."""
         columns, extras = len(self.space.centre), 2 + len(self.space.huge_columns)
-        lines = (aligned_zeros(count * lanes, self.dtype) for count in (columns, extras, TILE))
+        lines = (aligned_zeros(count * lanes, self.dtype) for count in (columns, extras, TILE + 1))
         pack(self.rows, chosen, panel := Panel._make([*lines, np.empty(0, np.uint8)]), lanes)
         return panel
 
@@ -135,13 +137,17 @@ class Evaluator:
         orders = [self.arrange(group, targets) for group in sources]
         members = [_whole_tiles(group[order]) for group, order in zip(sources, orders, strict=True)]
         groups = np.cumsum([0, *map(len, members)])
-        factors = np.zeros((outputs.shape[1], groups[-1]), self.dtype)
+        factors = np.zeros((outputs.shape[1], groups[-1]))
         for start, lines, order in zip(groups[:-1], weights, orders, strict=True):
             factors[:, start : start + len(order)] = lines[:, order]
         listed = as_sources(
             self.rows, np.concatenate(members), self._dense_width, targets >= SUBTRACT_TARGETS
         )
-        return Expansion(listed, factors, groups, outputs)
+        if not self.space.formula.poly_weight:
+            # 2^bias can go into a source's weight, which saves adding the bias in every lane.
+            moved = np.where(listed.bias >= LOWEST_MOVED_BIAS, listed.bias, 0)
+            factors, listed.bias[:] = factors * np.exp2(moved, dtype=float), listed.bias - moved
+        return Expansion(listed, factors.astype(self.dtype), groups, outputs)
 
     def expand(
         self, expansion: Expansion, rows: Rows, targets: np.ndarray, out: np.ndarray

@@ -62,6 +62,7 @@ class Panel(NamedTuple):
     extras: np.ndarray
     """A line of biases, one of offsets, and one for each huge column."""
     tile: np.ndarray
+    """A line for each source of a tile, and one of zeros."""
     upcoming: np.ndarray
     """The bytes of dense rows to fetch into the cache while this panel is used."""
 
@@ -91,13 +92,8 @@ def _clear(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
 
 
 @kernel(allocates=False, forceinline=True)
-def _add_biases(sources: Sources, source: int, dot: Any, panel: Panel) -> Any:
-    return dot + (load(panel.extras, 0, LINE) + sources.bias[np.uint64(source)])
-
-
-@kernel(allocates=False, forceinline=True)
-def _sparse_dots(sources: Sources, first: int, biased: bool, panel: Panel) -> None:
-    """Line j of the tile becomes u·v of source ``first + j`` with each lane."""
+def _sparse_dots(sources: Sources, first: int, start: np.ndarray, panel: Panel) -> None:
+    """Line j of the tile becomes `start` plus u·v of source ``first + j`` with each lane."""
     lanes, dot = lane_count(panel.lines, LINE), repeat(0, panel.lines, LINE)
     for j in range(TILE):
         source = np.uint64(first + j)
@@ -105,24 +101,21 @@ def _sparse_dots(sources: Sources, first: int, biased: bool, panel: Panel) -> No
             for ahead in range(0, PREFETCH, CACHE_LINE):
                 prefetch(panel.upcoming, (first + j) * PREFETCH + ahead)
         if sources.whole[source]:
-            dot = repeat(0, panel.lines, LINE)
+            dot = load(start, 0, LINE)
         at = sources.starts[source]
         while sources.columns[at] != NO_COLUMN:
             dot = fma(load(panel.lines, sources.columns[at] * lanes, LINE), sources.values[at], dot)
             at += np.uint64(1)
-        if biased:
-            store(panel.tile, j * lanes, _add_biases(sources, first + j, dot, panel))
-        else:
-            store(panel.tile, j * lanes, dot)
+        store(panel.tile, j * lanes, dot)
 
 
 @kernel(allocates=False)
-def _dense_dots(sources: Sources, first: int, biased: bool, panel: Panel) -> None:
+def _dense_dots(sources: Sources, first: int, start: np.ndarray, panel: Panel) -> None:
     """`_sparse_dots` for sources that are a matrix."""
     tile, values, lanes = panel.tile, sources.values, lane_count(panel.lines, LINE)
     width = len(panel.lines) // lanes
     for j in range(TILE):
-        store(tile, j * lanes, repeat(0, tile, LINE))
+        store(tile, j * lanes, load(start, 0, LINE))
     for top in range(0, width, DEPTH):
         for j in range(0, TILE, QUAD):
             for lane in range(0, lanes, lane_count(tile, PART)):
@@ -138,8 +131,6 @@ def _dense_dots(sources: Sources, first: int, biased: bool, panel: Panel) -> Non
                     d = fma(theirs, values[np.uint64(ours + 3 * width)], d)
                 for k, dot in enumerate((a, b, c, d)):
                     store(tile, at + k * lanes, dot)
-    for j in range(TILE if biased else 0):
-        store(tile, j * lanes, _add_biases(sources, first + j, load(tile, j * lanes, LINE), panel))
 
 
 @kernel(allocates=False, forceinline=True)
@@ -173,11 +164,16 @@ def _fill_tile(sources: Sources, first: int, terms: Any, panel: Panel) -> None:
     """Line j of the tile becomes K(source ``first + j``, each lane)."""
     tile, lanes = panel.tile, lane_count(panel.tile, LINE)
     gaussian = terms[0] == 1 and not terms[1] and not sources.huge.shape[1]
+    start = panel.extras if gaussian else tile[TILE * lanes :]
     if len(sources.columns):
-        _sparse_dots(sources, first, gaussian, panel)
+        _sparse_dots(sources, first, start, panel)
     else:
-        _dense_dots(sources, first, gaussian, panel)
+        _dense_dots(sources, first, start, panel)
     if gaussian:
+        for j in range(TILE):
+            bias = sources.bias[np.uint64(first + j)]
+            if bias:
+                store(tile, j * lanes, load(tile, j * lanes, LINE) + bias)
         for at in range(0, TILE * lanes, lane_count(tile, WIDE)):
             store(tile, at, exp2(load(tile, at, WIDE)))
         return
@@ -226,6 +222,10 @@ def fill_gram(
                 mirrored = load_columns(panel.tile, lane, lanes, TILE)
                 for k in range(QUAD):
                     store(out, (column + lane + k) * stride + first, mirrored[k])
+        # The square on the diagonal was computed from both sides, which may round apart.
+        for i in range(column, end):
+            for j in range(column, i):
+                out[np.uint64(i * stride + j)] = out[np.uint64(j * stride + i)]
         _clear(rows, present, panel)
 
 

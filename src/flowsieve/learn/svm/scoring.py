@@ -66,8 +66,11 @@ class Scorer:
             else:
                 _tally(margins, np.empty(classes), out[start:stop])
 
-        size = self._evaluator.task_size(X.shape[0], self._weights.shape[1])
-        map_blocks(score, X.shape[0], min(size, self._max_block))
+        if X.shape[0] <= self._evaluator.lanes:  # Sharing out one panel takes longer than using it.
+            score(0, X.shape[0])
+        else:
+            size = self._evaluator.task_size(X.shape[0], self._weights.shape[1])
+            map_blocks(score, X.shape[0], min(size, self._max_block))
         return out
 
     def _sums(self, X: Any) -> np.ndarray:
