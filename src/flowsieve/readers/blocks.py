@@ -75,7 +75,7 @@ def gunzipped(name: str, blocks: Iterator[bytes], size: int) -> Iterator[bytes]:
             most = size if unpacked else min(size, FIRST_BLOCK_BYTES)
             try:
                 block = member.decompress(pending, most)
-            except isal_zlib.error as error:
+            except isal_zlib.error as error:  # type: ignore[misc]
                 raise zlib.error(str(error)) from None
             pending = member.unused_data if member.eof else member.unconsumed_tail
             compressed, unpacked = compressed - len(pending), unpacked + len(block)
