@@ -3,16 +3,14 @@
 import sys
 from pathlib import Path
 
-LOGS = ("conn", "dns", "ssl", "http")
-
 
 def parse(folder):
     """Polars reads every column, and does nothing with them."""
     import polars as pl
 
-    for name in LOGS:
+    for path in folder.iterdir():
         pl.read_csv(
-            folder / f"{name}.log",
+            path,
             separator="\t",
             skip_rows=7,
             has_header=False,
@@ -53,6 +51,7 @@ def zat(folder):
     pairs["unevenness"] = pairs["gap_deviation"] / pairs["gap"]
     print(pairs[pairs["connections"] > 20].nsmallest(20, "unevenness"))
     print(pairs.nlargest(20, "duration"), subdomains.nlargest(20))
+    return pairs
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the allow list and a proxy do to a link that has more than one name."""
 
+import numpy as np
 import pytest
 
 from flowsieve.studies.simulated_office import timer
@@ -57,3 +58,19 @@ def test_dotted_decimal_is_a_tunnel_unless_it_is_one_address(logs, hunt, labels,
     names = [f"{'.'.join(row)}.zone.corp.example" for row in numbers]
     logs.ask(logs.random.uniform(0, DAY, 900), HOST, names)
     assert [alert["kind"] for alert in hunt(logs)] == expected
+
+
+@pytest.mark.parametrize("domains", [3, 40])
+def test_a_shared_address_is_named_by_what_the_host_asked_for(logs, hunt, domains):
+    for number in range(domains):
+        logs.ask(
+            np.arange(2 + 2 * number),
+            "10.0.1.9",
+            f"www.site{number}.example",
+            answers="203.0.113.9",
+        )
+    logs.ask(0, "10.0.1.5", "www.site1.example", answers="203.0.113.9")
+    for host in ("10.0.1.5", "10.0.1.6"):
+        logs.connect(timer(logs.random, 120), host, "203.0.113.9")
+    named = {each["host"]: each["domains"] for each in hunt(logs) if each["kind"] == "beacon"}
+    assert named == {"10.0.1.5": ["site1.example"], "10.0.1.6": [f"site{domains - 1}.example"]}

@@ -12,7 +12,7 @@ from flowsieve.hunting import beats
 from flowsieve.hunting.groups import Groups, alphabetical
 from flowsieve.hunting.history import History
 from flowsieve.hunting.indicators import Indicators
-from flowsieve.hunting.joins import joined
+from flowsieve.hunting.joins import is_among, joined
 from flowsieve.hunting.links import (
     CHANNEL,
     KEYS,
@@ -85,12 +85,19 @@ class Activity:
         """Each session, with its link: that of the domain which it named, or else the busiest."""
         described = ("link", "target", "direction", "share", "failed")
         links = self.links.select(*CHANNEL, *described, "domain", "proxy", link_peer="peer")
-        links = as_logged(links).rename({"domain": "link_domain"})
-        is_its_own = pl.col("domain").eq_missing(pl.col("link_domain"))
-        offered = joined(links, self.sessions.with_row_index("session"), CHANNEL)
-        merits = offered.select(is_its_own, pl.col("share").rank("dense"))
-        merits = merits.with_columns(target=alphabetical(offered["target"])).cast(pl.Int64) * -1
-        return offered[Groups(offered, ["session"]).least(*merits)].with_columns(
+        sessions, links = self.sessions.with_row_index("session"), as_logged(links)
+        links = links.filter(is_among(links, sessions, CHANNEL)).with_columns(link_domain="domain")
+
+        def busiest(rows: pl.DataFrame, keys: Sequence[str], *first: pl.Series) -> pl.DataFrame:
+            ranks = rows["share"].rank("dense"), alphabetical(rows["target"])
+            return rows[Groups(rows, keys).least(*first, *(-each.cast(pl.Int64) for each in ranks))]
+
+        # A proxy's channel has thousands of links, too many to offer to each of its sessions.
+        others = pl.concat([busiest(links, CHANNEL), links.filter(pl.col("domain").is_null())])
+        own = joined(links, sessions, (*CHANNEL, "domain"))
+        offered = pl.concat([own, joined(others.drop("domain"), sessions, CHANNEL)], how="diagonal")
+        is_foreign = offered["domain"].ne_missing(offered["link_domain"])
+        return busiest(offered, ["session"], is_foreign).with_columns(
             peer="link_peer", domain=pl.when(pl.col("proxy").is_null()).then("domain")
         )
 

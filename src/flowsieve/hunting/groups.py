@@ -98,6 +98,13 @@ class Groups:
         return lowest
 
 
+def sums_over(rows: pl.DataFrame, keys: Sequence[str], *values: pl.Expr) -> list[pl.Series]:
+    """``value.sum().over(keys)`` for each, in half the time."""
+    names = [str(place) for place in range(len(values))]
+    groups = Groups(rows.select(*keys, **dict(zip(names, values, strict=True))), keys)
+    return picked(groups.totals(names), names, groups.of_row)
+
+
 def picked(rows: pl.DataFrame, names: Iterable[str], places: np.ndarray) -> list[pl.Series]:
     """These columns at these rows. Indexing the frame would first copy it into one piece."""
     indices = as_places(places)

@@ -6,7 +6,7 @@ from operator import call
 import polars as pl
 
 from flowsieve.hunting import beats
-from flowsieve.hunting.groups import Groups, alphabetical
+from flowsieve.hunting.groups import Groups, alphabetical, sums_over
 from flowsieve.hunting.joins import extended, is_among, joined
 from flowsieve.hunting.ports import ECHO_TYPES
 from flowsieve.hunting.site import Site
@@ -32,6 +32,8 @@ KEPT_ALIVE = 3
 """With this many requests a connection, the requests' times say more than the connections'."""
 NAMED_WITHIN_MS = 2_000
 """How long after a connection begins its handshake or first request may come."""
+SHARED_ADDRESS_DOMAINS = 8
+"""An address with more is searched from its hosts' look-ups. It changes only the time taken."""
 
 _COUNTS = ("connections", "failed", "exchanges", "midstream", "packets_sent", "packets_received")
 _BYTES = ("sent", "received")
@@ -222,8 +224,7 @@ def _domains(names: pl.DataFrame) -> pl.DataFrame:
     groups = Groups(named, (*PAIR, "domain"))
     busiest = named["name"][groups.least(-named["requests"], alphabetical(named["name"]))]
     domains = groups.totals(*figures).with_columns(busiest)
-    by_pair = Groups(domains, PAIR)
-    everything = by_pair.totals(["requests"])["requests"][by_pair.of_row]
+    (everything,) = sums_over(domains, PAIR, pl.col("requests"))
     return domains.with_columns(share=pl.col("requests") / everything)
 
 
@@ -266,13 +267,7 @@ def _with_resolved_names(links: pl.DataFrame, summary: Summary, site: Site) -> p
     """Name the rest by DNS answers, and say which links' names an answer has `confirmed`."""
     is_nameless = (pl.col("direction") == OUTBOUND) & ~pl.col("declared") & ~pl.col("proxied")
     nameless = links.lazy().filter(is_nameless).select("host", "peer").collect(engine="in-memory")
-    offered = joined(Groups(nameless, nameless.columns).totals(), site.answers, ["peer"])
-    was_asked = is_among(offered, summary["lookups"], ("host", "domain"))
-    groups = Groups(offered, ("host", "peer"))
-    preferences = ~was_asked, -offered["requests"], alphabetical(offered["name"])
-    best = offered[groups.least(*preferences)].select(
-        "host", "peer", resolved_name="name", resolved_domain="domain"
-    )
+    best = _likeliest_names(Groups(nameless, nameless.columns).totals(), summary["lookups"], site)
     links = extended(links, best, ("host", "peer")).with_columns(
         name=pl.when(is_nameless).then(pl.coalesce("resolved_name", "name")).otherwise("name"),
         domain=pl.when(is_nameless).then("resolved_domain").otherwise("domain"),
@@ -281,6 +276,28 @@ def _with_resolved_names(links: pl.DataFrame, summary: Summary, site: Site) -> p
         confirmed=is_among(links, site.answers, ("peer", "domain")),
         target=pl.coalesce("domain", "peer"),
     )
+
+
+def _likeliest_names(pairs: pl.DataFrame, lookups: pl.DataFrame, site: Site) -> pl.DataFrame:
+    """For each host and peer: the commonest answer, under a domain that it asked for if any."""
+
+    def commonest(rows: pl.DataFrame, keys: tuple[str, ...], *first: pl.Series) -> pl.DataFrame:
+        return rows[Groups(rows, keys).least(*first, -rows["requests"], alphabetical(rows["name"]))]
+
+    answers = commonest(site.answers, ("peer", "domain"))
+    is_shared = pl.len().over("peer") > SHARED_ADDRESS_DOMAINS
+    # Trying each of a shared address's domains for each of its hosts would take quadratic time.
+    shared = answers.filter(is_shared)
+    asked = lookups.select("host", "domain").filter(is_among(lookups, shared, ["domain"])).unique()
+    own = joined(asked, shared, ["domain"])
+    others = pl.concat([answers.filter(~is_shared), commonest(shared, ("peer",))])
+    offered = pl.concat(
+        [joined(pairs, others, ["peer"]), own.filter(is_among(own, pairs, ("host", "peer")))],
+        how="diagonal",
+    )
+    was_asked = is_among(offered, lookups, ("host", "domain"))
+    best = commonest(offered, ("host", "peer"), ~was_asked)
+    return best.select("host", "peer", resolved_name="name", resolved_domain="domain")
 
 
 def _without_relayed(links: pl.DataFrame, relayed: pl.DataFrame) -> pl.DataFrame:

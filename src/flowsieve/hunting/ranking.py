@@ -272,14 +272,14 @@ def _crowd_target(crowd: list[Finding]) -> str:
 def _raise_each_other(merged: list[Incident]) -> None:
     """An intruder on a host does not make its updates suspect, so the weak gain little."""
     notable = [(each, each.score) for each in merged if each.score >= NOTABLE]
-    notable.sort(key=lambda pair: -pair[1])
+    highest = {each.lead.kind: score for each, score in sorted(notable, key=lambda pair: pair[1])}
     for incident, own in notable:
         # Several of one kind are more often one chatty program than several intruders.
-        others = [pair for pair in notable if pair[0].lead.kind != incident.lead.kind]
+        others = {kind: score for kind, score in highest.items() if kind != incident.lead.kind}
         if others:
-            strength = _between(own, 43, 55) * _between(others[0][1], 45, THRESHOLDS["high"])
-            _add_term(incident, "same_host", strength)
-            incident.beside = sorted({other.lead.kind for other, score in others if score > 45})
+            beside = _between(max(others.values()), 45, THRESHOLDS["high"])
+            _add_term(incident, "same_host", _between(own, 43, 55) * beside)
+            incident.beside = sorted(kind for kind, score in others.items() if score > 45)
 
 
 def _between(score: float, low: float, high: float) -> float:

@@ -5,6 +5,7 @@ import polars as pl
 from flowsieve.hunting import beats
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.groups import Groups, sums_over
 from flowsieve.hunting.joins import joined
 from flowsieve.hunting.links import CHANNEL, INBOUND, INTERNAL
 from flowsieve.hunting.ports import DNS_PORT
@@ -24,19 +25,27 @@ def find(activity: Activity) -> pl.DataFrame:
     is_inbound = pl.col("direction") == INBOUND
     # Outsiders that flood one host together count as one.
     actor = pl.when(is_inbound).then("peer").otherwise("host")
-    links = activity.links.with_columns(actor=actor).filter(
+    is_one_sided = (
         (pl.col("exchanges") == 0)
         | (pl.col("connections") >= MIN_CONNECTIONS)
         | (pl.col("proto") != "tcp")
         & (pl.col("packets_received") <= MAX_REPLY_SHARE * pl.col("packets_sent"))
     )
     resolvers = activity.site.relayed["lookups"]["host"].unique().implode()
-    links = links.filter(~(pl.col("host").is_in(resolvers) & (pl.col("port") == DNS_PORT)))
-    links = links.filter(volume.sum().over("actor", "peer") >= MIN_CONNECTIONS / 2)
-    if links.is_empty():
+    links = (
+        activity.links.lazy()
+        .filter(is_one_sided, ~(pl.col("host").is_in(resolvers) & (pl.col("port") == DNS_PORT)))
+        .select(*CHANNEL, "link", "direction", actor=actor, volume=volume)
+        .collect(engine="in-memory")
+    )
+    (in_all,) = sums_over(links, ("actor", "peer"), pl.col("volume"))
+    if (links := links.filter(in_all >= MIN_CONNECTIONS / 2)).is_empty():
         return pl.DataFrame()
-    chosen = links.select(*CHANNEL, "link", "actor", "direction").unique(CHANNEL)
-    hourly = joined(activity.summary["channels"].drop("beats", "uid"), chosen, CHANNEL)
+    # Few peers get that much within one hour, and the others' rows need not be joined.
+    channels = activity.summary["channels"].drop("beats", "uid")
+    (in_hour,) = sums_over(channels, ("peer", "hour"), volume)
+    chosen = links[Groups(links, CHANNEL).least(links["link"])]
+    hourly = joined(channels.filter(in_hour >= MIN_CONNECTIONS / 2), chosen, CHANNEL)
     span = (pl.max("end") - beats.time_ms(pl.col("first")).min()) / 1000
     busy = pl.col("minutes").bitwise_or().bitwise_count_ones() * 60
     # One long connection begins in a single minute, and lasts for many.

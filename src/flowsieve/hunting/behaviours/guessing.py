@@ -6,6 +6,7 @@ from flowsieve.hunting import beats, ports
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.beats import HOUR_MS, SIZE_STEPS
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
+from flowsieve.hunting.joins import joined
 from flowsieve.hunting.links import CHANNEL, INBOUND
 
 MIN_ATTEMPTS = 20
@@ -72,7 +73,9 @@ def find(activity: Activity) -> pl.DataFrame:
 
 def _guesses(links: pl.DataFrame, activity: Activity) -> pl.DataFrame:
     """The links whose sessions are small and alike, and whether a larger or longer one followed."""
-    hourly = activity.summary["channels"].join(links.select(*CHANNEL, "link"), on=CHANNEL)
+    hourly = joined(
+        activity.summary["channels"].drop("uid"), links.select(*CHANNEL, "link"), CHANNEL
+    )
     step = beats.step_of(pl.col("beats"))
     gap = beats.time_ms(pl.col("beats")).sort().diff()
     sizes = (

@@ -4,7 +4,7 @@ import polars as pl
 
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import WHOLE_HOST, Behaviour, log_ramp, ramp, terms
-from flowsieve.hunting.groups import Groups
+from flowsieve.hunting.groups import sums_over
 from flowsieve.hunting.links import INBOUND, INTERNAL
 from flowsieve.hunting.ports import EPHEMERAL_START, HOUSEKEEPING, LOGIN, WEB
 
@@ -45,13 +45,10 @@ def find(activity: Activity) -> pl.DataFrame:
 
 def _among(
     links: pl.DataFrame, where: pl.Expr, keys: tuple[str, ...], least: int, share: float
-) -> pl.Series:
+) -> pl.Expr:
     """The links in a group that has `least` of them, of which this `share` failed."""
-    rows = links.select("host", *keys, tries=where, failures=_IS_FAILED & where)
-    groups = Groups(rows, ("host", *keys))
-    totals = groups.totals(("tries", "failures"))
-    is_scan = (totals["tries"] >= least) & (totals["failures"] >= share * totals["tries"])
-    return rows["tries"] & is_scan[groups.of_row]
+    tries, failures = sums_over(links, ("host", *keys), where, _IS_FAILED & where)
+    return where & (tries >= least) & (failures >= share * tries)
 
 
 def _scans(links: pl.DataFrame) -> pl.DataFrame:
@@ -88,7 +85,7 @@ def _scans(links: pl.DataFrame) -> pl.DataFrame:
     usual = pl.col("connections").median().over("host")
     is_once = pl.col("connections") <= (REVISITS * usual).clip(3 * REVISITS)
     found = (
-        links.filter(is_scanned & links["is_probe"])
+        links.filter(is_scanned & pl.col("is_probe"))
         .filter(is_once)
         .group_by("host")
         .agg(
