@@ -10,7 +10,6 @@ from flowsieve.learn.distance.tiles import (
     STEP,
     TILE_BYTES,
     as_matrix,
-    by_row,
     distance_buffer,
     every_column,
     measure,
@@ -49,7 +48,7 @@ def memberships(rows: np.ndarray, centres: np.ndarray, m: float) -> np.ndarray:
         lanes = np.empty((len(tiles), len(centres), LANES), np.float32)
         distances = distance_buffer(len(centres))
         _powers(tiles, ones, centres, columns, nothing, float(m), 1.0, distances, lanes)
-        out[start:stop] = by_row(lanes, stop - start)
+        out[start:stop] = lanes.transpose(0, 2, 1).reshape(-1, len(centres))[: stop - start]
 
     map_blocks(fill, len(rows), block_rows(centres))
     return out

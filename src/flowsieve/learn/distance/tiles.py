@@ -60,11 +60,6 @@ def to_tiles(rows: np.ndarray, chosen: np.ndarray | None = None) -> np.ndarray:
     return tiles
 
 
-def by_row(lanes: np.ndarray, count: int) -> np.ndarray:
-    """Values indexed by tile, column and lane, back as `count` rows."""
-    return lanes.transpose(0, 2, 1).reshape(len(lanes) * LANES, lanes.shape[1])[:count]
-
-
 def distance_buffer(points: int) -> np.ndarray:
     """Room for what `measure` writes."""
     return aligned_zeros((points + STEP) * LANES, np.float32)

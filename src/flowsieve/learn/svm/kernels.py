@@ -39,6 +39,8 @@ DEPTH = 512
 """Lines that meet a tile of dense sources before the next do, so that they stay in the cache."""
 WIDE = 4 * REGISTER_BYTES
 """Bytes of kernel values made at once. The steps of one wait on each other; more would spill."""
+CLEARED_PER_VALUE = 8
+"""Places of a panel that are as quick to clear in a row as one value is to find and clear."""
 PREFETCH = 8 * CACHE_LINE
 """Bytes asked for with each source: about what memory delivers meanwhile."""
 
@@ -81,8 +83,9 @@ def pack(rows: Rows, targets: np.ndarray, panel: Panel, lanes: int) -> None:
 @kernel(allocates=False)
 def _clear(rows: Rows, targets: np.ndarray, panel: Panel) -> None:
     lanes = lane_count(panel.lines, LINE)
-    # Where rows are full, clearing whole lines is quicker than finding their values.
-    if len(panel.lines) <= 8 * lanes * (rows.starts[targets[0] + 1] - rows.starts[targets[0]]):
+    if len(panel.lines) <= CLEARED_PER_VALUE * lanes * (
+        rows.starts[targets[0] + 1] - rows.starts[targets[0]]
+    ):
         for at in range(len(panel.lines)):
             panel.lines[at] = 0
         return
