@@ -14,11 +14,11 @@ from flowsieve.detector.preparation import SKIPPED_NAMED, reading_diagnostics
 from flowsieve.detector.reasons import Explainer, Reasons
 from flowsieve.features.windows.stream import WindowStream
 from flowsieve.learn.duplicates import merge_duplicates
-from flowsieve.methods.contract import UNKNOWN, score_in_blocks
+from flowsieve.methods.contract import score_in_blocks
 from flowsieve.records import connections
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
-from flowsieve.records.records import SKIPPED, Records
+from flowsieve.records.records import SKIPPED, UNKNOWN, Records
 
 _ALWAYS_LOGGED = ("orig_pkts", "orig_ip_bytes", "resp_pkts", "resp_ip_bytes")
 

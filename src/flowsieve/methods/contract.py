@@ -13,7 +13,6 @@ from flowsieve.records.labels import ATTACK
 from flowsieve.records.records import NORMAL, Records
 from flowsieve.validation.splits import Splitter
 
-UNKNOWN = "unknown"
 UNLABELLED = -1
 BLOCK_ROWS = 131_072
 """Rows scored at a time: this bounds the memory of one-hot columns and distances."""

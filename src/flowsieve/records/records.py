@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from flowsieve.records.schema import Schema
 
 NORMAL = "normal"
+UNKNOWN = "unknown"
+"""The category of a flagged record that is merely unlike those in training."""
 LATEST_LOGGING = 600.0
 """Seconds. With their usual timeouts, sensors log a connection within this long of its end."""
 

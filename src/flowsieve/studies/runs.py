@@ -12,7 +12,6 @@ import polars as pl
 from flowsieve.detector.threshold import Calibration
 from flowsieve.detector.training import Classes, fit_detector, held_out_normal
 from flowsieve.methods.contract import (
-    UNKNOWN,
     Decision,
     Fitted,
     Method,
@@ -22,7 +21,7 @@ from flowsieve.methods.contract import (
 from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.errors import InputError
 from flowsieve.records.labels import ATTACK
-from flowsieve.records.records import NORMAL, Records
+from flowsieve.records.records import NORMAL, UNKNOWN, Records
 from flowsieve.records.schema import Role
 from flowsieve.studies.baselines import Baseline, seeded
 from flowsieve.studies.candidates import Candidate

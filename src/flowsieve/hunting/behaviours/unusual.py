@@ -5,15 +5,13 @@ import polars as pl
 from flowsieve.hunting.activity import Activity
 from flowsieve.hunting.findings import Behaviour, log_ramp, ramp, terms
 from flowsieve.hunting.links import CHANNEL
-
-NOVEL = "unknown"
-"""The category of a record that is merely unlike those in training."""
+from flowsieve.records.records import UNKNOWN
 
 
 def find(activity: Activity) -> pl.DataFrame:
     if (flagged := activity.summary["flagged"]).is_empty():
         return pl.DataFrame()
-    is_known = pl.col("category") != NOVEL
+    is_known = pl.col("category") != UNKNOWN
     channels = flagged.group_by(CHANNEL).agg(
         flagged=pl.sum("connections"),
         known=pl.col("connections").filter(is_known).sum(),
