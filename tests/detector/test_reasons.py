@@ -1,5 +1,8 @@
 """Reasons for the flagged records of a simulated Zeek log, from every method."""
 
+import gc
+import weakref
+
 import numpy as np
 import polars as pl
 import pytest
@@ -35,6 +38,16 @@ def test_undoing_the_reasons_lowers_the_score_more_than_undoing_the_rest(method)
     assert word_reasons(reasons).list.len().to_list() == stated.sum(axis=1).tolist()
     assert word_reasons(reasons).to_list() == [list(map(word, row)) for row in reasons.per_row()]
     assert scores(stated).mean() < min(scores(~stated).mean(), flagged.score.mean())
+
+
+def test_kept_phrases_do_not_keep_earlier_models_in_memory():
+    records, baselines = fs.read(simulate_day(1, 500)), []
+    for _ in range(3):
+        detector = fs.train(fs.read(simulate_day(0, 2_000)))
+        assert detector.detect(records)["reasons"].list.len().sum()
+        baselines.append(weakref.ref(detector.baseline))
+    gc.collect()
+    assert [baseline() for baseline in baselines[:-1]] == [None, None]
 
 
 class Product(Model):

@@ -1,5 +1,6 @@
 """Verdicts and their reasons in words, many records at a time."""
 
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -17,15 +18,16 @@ PHRASES_KEPT = 1 << 16
 """From one batch to the next, since counts and sizes recur: about 30 MB."""
 
 
-@lru_cache(PHRASES_KEPT)
-def _phrase(explainer: Explainer, case: Case) -> str:
-    return word(explainer.reason(case))
+@lru_cache(1)
+def _wording(explainer: Explainer) -> Callable[[Case], str]:
+    """Only the latest run's phrases are kept, since they keep its model in memory too."""
+    return lru_cache(PHRASES_KEPT)(lambda case: word(explainer.reason(case)))
 
 
 def word_reasons(reasons: Reasons) -> pl.Series:
     """A list of phrases per record. Each distinct reason is worded once."""
     explainer = reasons.explainer
-    phrases = [_phrase(explainer, case) for case in reasons.distinct]
+    phrases = map(_wording(explainer), reasons.distinct)
     stock = pl.Series([*phrases, None], dtype=pl.String)
     features = np.array([*(case[0] for case in reasons.distinct), -1])
     slots = [pl.lit(stock.gather(slot)) for slot in reasons.index.T]
