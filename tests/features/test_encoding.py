@@ -61,6 +61,11 @@ def test_a_category_of_digits_matches_when_read_as_numbers():
     assert encoder.transform(pl.DataFrame({"port": [80.0]})).tolist() == [[1, 0]]
 
 
+@pytest.mark.parametrize("flags", [[0.0, -0.0], [-0.0, 0.0]])
+def test_minus_zero_is_the_category_zero_in_any_order(flags):
+    assert Feature("flag", levels=("1", "0")).code(pl.Series(flags)).tolist() == [1, 1]
+
+
 def test_leads_a_pipeline_on_records():
     train, test = planted(), planted(seed=1)
     pipeline = make_pipeline(fs.RecordEncoder(), LogisticRegression()).fit(train, train.is_attack)

@@ -200,7 +200,8 @@ def as_symbols(values: pl.Series) -> pl.Series:
     A missing category is a value of its own, and 80.0 is the same category as "80".
     """
     text = values.cast(pl.String)
-    text = text.str.strip_suffix(".0") if values.dtype.is_float() else text
+    if values.dtype.is_float():
+        text = text.str.strip_suffix(".0").replace("-0", "0")
     return text.fill_null("-") if text.has_nulls() else text
 
 
