@@ -1,6 +1,7 @@
 import gzip
 import io
 import os
+import signal
 import subprocess
 import sys
 import threading
@@ -212,3 +213,17 @@ def test_reading_a_table_needs_no_scikit_learn():
         [sys.executable, "-c", script], input=PLAIN, capture_output=True, text=True
     )
     assert done.stdout.split() == ["3", "False"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("command", ["inspect", "hunt"])
+def test_a_signal_ends_the_wait_on_a_silent_pipe(command, number):
+    arguments = [sys.executable, "-m", "flowsieve", command, "-", "--threads", "2"]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE) as process:
+        # More than a pipe holds, so that the write returns only once reading has begun.
+        process.stdin.write(zeek_log(*range(1_700_000_000, 1_700_010_000)).encode())
+        process.stdin.flush()
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(1)
+        process.send_signal(number)
+        assert process.wait(20) == 130

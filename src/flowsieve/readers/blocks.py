@@ -1,6 +1,7 @@
 """A file, a pipe or a gzip stream as blocks of bytes of a bounded size."""
 
 import queue
+import signal
 import threading
 import time
 import zlib
@@ -11,6 +12,7 @@ from isal import isal_zlib
 
 from flowsieve.records.errors import InputError
 from flowsieve.records.limits import check_unpacked
+from flowsieve.runtime.threads import stop_if_cancelled
 
 GZIP_MAGIC = b"\x1f\x8b"
 FIRST_BLOCK_BYTES = 4 << 20
@@ -37,11 +39,16 @@ def pipe_blocks(read: Callable[[int], bytes], size: int) -> Iterator[bytes]:
         except OSError as error:
             arrived.put(error)
 
+    if hasattr(signal, "siginterrupt"):
+        # Importing Polars makes waits resume after Ctrl-C, and this one may never end.
+        signal.siginterrupt(signal.SIGINT, True)
     threading.Thread(target=pump, daemon=True).start()
     block, deadline = bytearray(), 0.0
     while True:
+        stop_if_cancelled()
+        patience = max(deadline - time.monotonic(), 0) if block else PIPE_PATIENCE
         try:
-            piece = arrived.get(timeout=max(deadline - time.monotonic(), 0) if block else None)
+            piece = arrived.get(timeout=patience)
         except queue.Empty:
             piece = None
         if isinstance(piece, OSError):
