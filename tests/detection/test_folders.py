@@ -1,9 +1,12 @@
 """Folders under `--state`, and following a folder of several kinds of log."""
 
+import gc
 import gzip
 import json
 import os
 import shutil
+import weakref
+import zipfile
 
 import pytest
 
@@ -200,3 +203,26 @@ def test_a_hunt_reads_a_capture_once_under_any_name(logs):
     shutil.copy(logs / "one.pcap", logs / "two.pcap")
     os.utime(logs / "one.pcap")
     assert not list(live.poll())
+
+
+def test_following_keeps_no_archive_open_once_it_is_read(site, logs):
+    with zipfile.ZipFile(logs / "day.zip", "w") as archive:
+        archive.writestr("conn.1.log", log_of(site, 0, 50))
+        archive.writestr("conn.2.log", log_of(site, 50, 100))
+    reader = RecordReader(ReadOptions())
+    live = LiveLogs([str(logs)], reader)
+    opened = weakref.WeakSet()
+
+    class Watched(zipfile.ZipFile):
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
+            opened.add(self)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(zipfile, "ZipFile", Watched)
+        files = list(live.unread())
+        assert len(opened) == 1
+    assert sum(map(len, reader.in_order(files))) == 100
+    del files
+    gc.collect()
+    assert not opened

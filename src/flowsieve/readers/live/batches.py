@@ -54,9 +54,11 @@ class RecordReader(Reader[Records]):
         """One stream of some files' batches, in the order that finished files would have."""
         if len(files) > 1:
             self.glance_at([e for n, _ in files if n not in self._glances and (e := entry_at(n))])
-        known = {}
+        known, glances = {}, self._glances
+        # A glance at a member of an archive would keep that archive open.
+        self._glances = {name: glance for name, glance in glances.items() if glance.entry.path}
         for name, batches in files:
-            if glance := self._glances.get(name):
+            if glance := glances.get(name):
                 known[replace(glance)] = in_time_order(batches)
             else:
                 yield from in_time_order(batches)
