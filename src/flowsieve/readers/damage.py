@@ -6,6 +6,10 @@ from flowsieve.records.errors import InputError
 from flowsieve.records.records import SKIPPED
 
 
+class Unusable(InputError):
+    """A file that cannot be read at all. In a flow log, any other `InputError` is damage."""
+
+
 def stopped_at(file: str, rows: int, error: InputError) -> pl.DataFrame:
     """One row of `SKIPPED`, which stands for all that follows the file's first `rows` records."""
     problem = str(error).removeprefix(file).lstrip(":, ").partition(". ")[0].rstrip(".")

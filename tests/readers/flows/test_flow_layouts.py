@@ -324,3 +324,13 @@ def test_nfcapd_without_the_program(saved, monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(fs.InputError, match="apt install nfdump"):
         fs.read(saved(b"\x0c\xa5\x01\x00" + bytes(300)))
+
+
+def test_parquet_past_the_cell_limit_is_refused_among_good_logs(tmp_path, monkeypatch):
+    monkeypatch.setattr("flowsieve.readers.tables.frames.BATCH_CELLS", 1)
+    monkeypatch.setattr("flowsieve.readers.tables.frames.MAX_PARQUET_CELLS_PER_BYTE", 0)
+    text = "\n".join([AWS_HEADER, *AWS, ""])
+    (tmp_path / "a.log").write_text(text)
+    pl.read_csv(text.encode(), separator=" ").write_parquet(tmp_path / "b.parquet")
+    with pytest.raises(fs.InputError, match=r"b\.parquet: over the limit .* save it as CSV"):
+        fs.read(tmp_path)

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 import polars as pl
 
 from flowsieve.readers.contract import Source
+from flowsieve.readers.damage import Unusable
 from flowsieve.readers.flows.delimited import Header, split_records
-from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, observer
+from flowsieve.readers.flows.layout import FlowLog, Layout, observer
 from flowsieve.readers.lines import whole_lines
 from flowsieve.readers.sensors.flow_fields import ACK, SYN
 from flowsieve.readers.splitting import text_lines

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from flowsieve.readers.contract import Source
-from flowsieve.readers.damage import stopped_at
+from flowsieve.readers.damage import Unusable, stopped_at
 from flowsieve.readers.flows.conversion import to_flows
 from flowsieve.readers.flows.keys import with_keys
-from flowsieve.readers.flows.layout import Layout, Unusable
+from flowsieve.readers.flows.layout import Layout
 from flowsieve.readers.flows.recognition import find_log
 from flowsieve.readers.sources import HEAD_BYTES
 from flowsieve.records.diagnostics import Diagnostic

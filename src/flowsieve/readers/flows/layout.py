@@ -8,7 +8,7 @@ from functools import lru_cache, reduce
 import polars as pl
 
 from flowsieve.readers.contract import Source
-from flowsieve.records.errors import InputError
+from flowsieve.readers.damage import Unusable
 
 ICMP, TCP, UDP, ICMP6 = 1, 6, 17, 58
 
@@ -53,10 +53,6 @@ REQUIRED = (
 )
 _TARGET = pl.col("destination")
 IS_BROADCAST = (_TARGET == "255.255.255.255") | _TARGET.str.starts_with("ff02:")
-
-
-class Unusable(InputError):
-    """A flow log that cannot be read at all. Any other `InputError` is damage, read up to."""
 
 
 @dataclass(frozen=True)

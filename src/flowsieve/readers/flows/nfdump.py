@@ -15,8 +15,9 @@ import polars as pl
 
 from flowsieve.readers.blocks import BlockStream, file_blocks
 from flowsieve.readers.contract import Source
+from flowsieve.readers.damage import Unusable
 from flowsieve.readers.flows.json_records import json_frames
-from flowsieve.readers.flows.layout import FlowLog, Layout, Unusable, observer, router_observer
+from flowsieve.readers.flows.layout import FlowLog, Layout, observer, router_observer
 from flowsieve.readers.sources import BLOCK_BYTES, HEAD_BYTES
 from flowsieve.records.errors import InputError
 

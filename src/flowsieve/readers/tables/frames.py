@@ -18,6 +18,7 @@ from polars.exceptions import PanicException, PolarsError
 
 from flowsieve.readers.cells import decimal_mark
 from flowsieve.readers.contract import Format, ReadOptions, Source
+from flowsieve.readers.damage import Unusable
 from flowsieve.readers.sources import ZIP_MAGIC
 from flowsieve.readers.tables.converting import FIRST_ROWS, convert_table, converter_for
 from flowsieve.readers.tables.delimited import DelimitedParser
@@ -110,7 +111,7 @@ def parquet_batches(
             check_columns(source.name, len(names))
             height = table.select(pl.len()).collect().item()
             if height * len(names) > max(BATCH_CELLS, MAX_PARQUET_CELLS_PER_BYTE * size):
-                raise InputError(
+                raise Unusable(
                     f"{source.name}: over the limit of {MAX_PARQUET_CELLS_PER_BYTE:,} cells for "
                     "each byte of a Parquet file. If it really holds records, save it as CSV."
                 )
