@@ -85,12 +85,14 @@ def _names(findings: pl.DataFrame, activity: Activity) -> pl.DataFrame:
         _resolved=(pl.col("declared") & pl.col("confirmed")).sum() / (pl.sum("declared") + 2),
     )
     findings = findings.join(coverage, on="host", how="left", maintain_order="left")
+    is_rented = popularity.is_rented(findings["_name"])
+    is_dynamic = popularity.is_dynamic(findings["_domain"])
     findings = findings.with_columns(
         name=pl.col("_name"),
         domain=pl.col("_domain"),
-        _rented=popularity.is_rented(findings["_name"]),
-        _trust=popularity.trust(findings["_name"], findings["_domain"]),
-        _dynamic=popularity.is_dynamic(findings["_domain"]),
+        _rented=is_rented,
+        _trust=popularity.trust(findings["_name"], findings["_domain"], is_rented | is_dynamic),
+        _dynamic=is_dynamic,
         _provider=popularity.in_provider_network(findings["_peer"]),
     )
     # Where the host's look-ups are not logged, two things together still cast doubt on a name: it

@@ -23,7 +23,7 @@ from flowsieve.records.diagnostics import Diagnostic
 from flowsieve.records.traffic import Traffic
 from flowsieve.runtime.progress import announce
 
-BATCH_ROWS = 100_000
+BATCH_ROWS = 200_000
 """Small batches are gathered to about this size, as each summary has a fixed cost."""
 QUIET_ROWS = 1_000_000
 """A smaller hunt is over before progress is worth reporting."""

@@ -17,8 +17,8 @@ _PROVIDER_NETWORKS = ("akamai", "apple", "microsoft-office365-ip", "wikimedia")
 """Lists of addresses that serve their owner's traffic or its contracts. Clouds are for rent."""
 
 
-def trust(names: pl.Series, domains: pl.Series) -> pl.Series:
-    """From 0 to 1 for each name and its registered domain. Rented hosting earns none."""
+def trust(names: pl.Series, domains: pl.Series, is_anyones: pl.Series) -> pl.Series:
+    """From 0 to 1 for each name and its registered domain. One that anyone can get earns none."""
     shared = _abused_hosting()[1]
     busiest, popular = _entries("cisco_top20k"), popular_domains()
     names, domains = names.cast(pl.String), domains.cast(pl.String)
@@ -27,7 +27,7 @@ def trust(names: pl.Series, domains: pl.Series) -> pl.Series:
         .then(SHARED_SERVICE_TRUST)
         .when(is_listed(names, busiest))
         .then(1.0)
-        .when(is_rented(names) | is_dynamic(domains))
+        .when(is_anyones)
         .then(0.0)
         .otherwise(is_listed(domains, popular).cast(pl.Float64))
     )

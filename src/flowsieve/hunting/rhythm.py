@@ -64,7 +64,7 @@ def beat_times(hourly: pl.DataFrame) -> pl.DataFrame:
         .select(
             "series", "beats", time=time_ms(listed), is_cut=listed.eq_missing(pl.col("last_kept"))
         )
-        .collect()
+        .collect(engine="in-memory")
     )
 
 

@@ -22,7 +22,7 @@ class SizeCheck:
         """Raises an `InputError` once the summaries so far pass a limit."""
         for rows in summary.values():
             for name in {"host", "peer", "domain"}.intersection(rows.columns):
-                self._see(rows[name].drop_nulls())
+                self._see(rows[name].drop_nulls() if rows[name].has_nulls() else rows[name])
         if np.count_nonzero(self._is_seen) > MAX_HUNT_NAMES:
             raise InputError(
                 f"These logs hold more than the limit of {MAX_HUNT_NAMES:,} different addresses "

@@ -98,7 +98,8 @@ def counts_up(values: np.ndarray, ordered: np.ndarray, distinct: np.ndarray) -> 
     A measurement that the file is sorted by does too, and is told by its tail. A count over a
     sliding window does while the window fills, and is told by resting at a bound.
     """
-    steps = values[1:] - values[:-1]
+    with np.errstate(over="ignore"):
+        steps = values[1:] - values[:-1]
     moves, along = _moves(steps)
     if moves < 4:
         return False
