@@ -24,7 +24,7 @@ def cells(row):
         f"{row.seconds:.3g} s",
         row.peer,
         f"{row.peer_seconds:.3g} s" if ratio else "",
-        f"{ratio:.1f}×" if ratio else "",
+        f"{ratio:.{1 if ratio >= 3 else 2}f}×" if ratio else "",
         target(row.must),
         target(row.goal),
         f"{row.peak_mb:,.0f} MB" if row.peak_mb else "",

@@ -1,6 +1,7 @@
 """`hunt` on real traces of an office and of a public server, also copied to many hosts."""
 
 import gzip
+import os
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -21,6 +22,7 @@ SMALL_FILES, SMALL_ROWS = 2_000, 100
 
 def fastest(*runs, repeats=3):
     """Seconds and megabytes of each, taken in turns."""
+    os.sync()  # Or the logs would still be going to disk.
     rounds = [[run() for run in runs] for _ in range(repeats)]
     return [min(each) for each in zip(*rounds, strict=True)]
 
@@ -103,12 +105,11 @@ def rows():
         yield from beside_peers(work, day, zat=(2, 4), parsing=(1 / 3, 1 / 1.5))
 
         archive = as_archive(planted, Path(scratch, "archive"))
-        ours, parsing = fastest(
-            lambda: run_flowsieve("hunt", archive),
-            lambda: run_process(sys.executable, hunt_peers.__file__, "parse", archive),
+        ours, plain = fastest(
+            lambda: run_flowsieve("hunt", archive), lambda: run_flowsieve("hunt", day)
         )
         work = "hunt, the same as hourly gzip files"
-        yield Row(work, ours[0], "Polars only parsing", parsing[0], peak_mb=ours[1])
+        yield Row(work, ours[0], "the four plain files", plain[0], peak_mb=ours[1])
         yield from server_rows(Path(scratch))
 
         start = {name: table.head(SMALL_FILES * SMALL_ROWS // 4) for name, table in many.items()}
@@ -128,6 +129,8 @@ def rows():
             part = offices.copied(harmless, COPIES, first=first)
             offices.write_logs(part, Path(scratch, "large", str(first)))
             connections += len(part["conn"])
-        seconds, megabytes = run_flowsieve("hunt", Path(scratch, "large"))
+        ((seconds, megabytes),) = fastest(
+            lambda: run_flowsieve("hunt", Path(scratch, "large")), repeats=1
+        )
         work = f"hunt, {connections / 1e6:.0f}M connections and their names"
         yield Row(work, seconds, peak_mb=megabytes)

@@ -1,14 +1,18 @@
 """What `hunt` is timed against, each as a whole process: ``python hunt_peers.py NAME FOLDER``."""
 
 import sys
+from itertools import islice
 from pathlib import Path
 
 
 def parse(folder):
-    """Polars reads every column, and does nothing with them."""
+    """Polars reads every column, with the types that the header gives, and does nothing more."""
     import polars as pl
 
+    numbers = {"time": pl.Float64, "interval": pl.Float64, "port": pl.Int32, "count": pl.Int64}
     for path in folder.iterdir():
+        with path.open() as file:
+            names, types = (line.split()[1:] for line in islice(file, 5, 7))
         pl.read_csv(
             path,
             separator="\t",
@@ -16,7 +20,9 @@ def parse(folder):
             has_header=False,
             quote_char=None,
             null_values="-",
-            infer_schema_length=10_000,
+            schema={
+                name: numbers.get(kind, pl.String) for name, kind in zip(names, types, strict=True)
+            },
         )
 
 

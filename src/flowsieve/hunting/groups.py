@@ -155,7 +155,7 @@ def _sorted_within(groups: np.ndarray, values: np.ndarray, bits: int) -> np.ndar
     packed = (groups << bits | values).view(np.uint64)
     if last := int(groups.max(initial=0)) >> 64 - bits:  # Groups lost their high bits.
         laps = groups >> 64 - bits
-        packed = np.concatenate([np.sort(packed[laps == lap]) for lap in range(last + 1)])
+        packed = np.concatenate([np.sort(packed.compress(laps == lap)) for lap in range(last + 1)])
     else:
         packed.sort()
     return packed.view(np.int64) & (1 << bits) - 1

@@ -11,7 +11,9 @@ import polars as pl
 from flowsieve.hunting.size_limits import SizeCheck
 from flowsieve.hunting.summary import Summary, merge
 from flowsieve.records.factors import NAME, distinct_values
+from flowsieve.runtime.read_ahead import read_ahead
 from flowsieve.runtime.spill import Spill
+from flowsieve.runtime.threads import map_threads
 
 Spilled = dict[str, Callable[[], pl.DataFrame]]
 
@@ -46,22 +48,23 @@ class Spool:
             self._size.add(summary)
             self._held.append(summary)
             self._bytes += size_of(summary)
-            # Merged first, as each file is later cut into a piece for every partition.
-            while self._bytes > MEMORY_BYTES and (parts := self._take(PARTITION_BYTES // 2)):
-                self._files.append(self._write(merge(parts)))
+        # Merged first, as each file is later cut into a piece for every partition.
+        while self._bytes > MEMORY_BYTES and (parts := self._take(PARTITION_BYTES // 2)):
+            self._files.append(self._write(merge(parts)))
 
     def _take(self, least: int) -> list[Summary]:
         """The oldest summaries in memory, once they have that many bytes together."""
-        sizes = accumulate(map(size_of, self._held))
-        count = next((count for count, size in enumerate(sizes, 1) if size >= least), 0)
-        taken, self._held = self._held[:count], self._held[count:]
+        with self._lock:
+            sizes = accumulate(map(size_of, self._held))
+            count = next((count for count, size in enumerate(sizes, 1) if size >= least), 0)
+            taken, self._held = self._held[:count], self._held[count:]
         return taken
 
     def __iter__(self) -> Iterator[Summary]:
         if self._held:  # Merged once, in place of the parts, for every pass that follows.
             self._held = [merge(self._held)]
         yield from self._held
-        yield from map(_read, self._files)
+        yield from read_ahead(map(_read, self._files)) if self._files else ()
 
     def by_host(self, local: pl.Series) -> Iterator[Summary]:
         """Merged summaries, each with all the rows of some local hosts, inbound ones too."""
@@ -79,16 +82,17 @@ class Spool:
                 pieces = frame.with_columns(partition=owner).partition_by(
                     "partition", as_dict=True, include_key=False
                 )
-                for (place,), piece in pieces.items():
-                    partitions[place].append(self._write({name: piece}))
-        for files in partitions:
-            yield merge(map(_read, files))
+                for (place,), read in zip(
+                    pieces, map_threads(self._put, pieces.values()), strict=True
+                ):
+                    partitions[place].append({name: read})
+        yield from read_ahead(merge(map(_read, files)) for files in partitions)
 
     def _write(self, summary: Summary) -> Spilled:
         return {name: self._put(frame) for name, frame in summary.items() if frame.height}
 
     def _put(self, frame: pl.DataFrame) -> Callable[[], pl.DataFrame]:
-        """Categories go as numbers. As text they would take five times as long."""
+        """Categories go as numbers, as their text would be written out and hashed again."""
         names = {each.name: distinct_values(each) for each in frame if each.dtype == NAME}
         read = self._spill.put(
             frame.with_columns(**{k: places for k, (_, places) in names.items()})

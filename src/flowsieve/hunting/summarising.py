@@ -13,7 +13,7 @@ from flowsieve.hunting.groups import Groups, picked, whole_numbers
 from flowsieve.hunting.joins import joined
 from flowsieve.hunting.ports import BUSY_LOGIN, DNS_PORT, LOGIN
 from flowsieve.hunting.summary import TABLES, Flag, Summary, subdomain_hash
-from flowsieve.records.factors import NAME, as_names, distinct_values, map_distinct
+from flowsieve.records.factors import NAME, as_names, as_places, distinct_values, map_distinct
 from flowsieve.records.traffic import Traffic
 
 # A connection past any of these is also kept by itself, as a session.
@@ -150,12 +150,14 @@ def _count(values: pl.Series) -> np.ndarray:
 
 def _payload(connections: pl.DataFrame, side: str) -> np.ndarray:
     """Zeek counts TCP payload by sequence numbers, which a stray packet can push to gigabytes."""
-    logged, whole = pl.col(f"{side}_bytes"), pl.col(f"{side}_ip_bytes")
-    header = pl.when(pl.col("proto") == "tcp").then(_HEADER_BYTES["tcp"])
-    estimate = whole - pl.col(f"{side}_pkts") * header.otherwise(_HEADER_BYTES["udp"])
-    is_credible = (logged <= 4 * whole + 65_536) | whole.is_null()
-    payload = pl.when(is_credible).then(logged).otherwise(estimate)
-    return _count(connections.select(payload).to_series())
+    logged, whole, packets = (connections[f"{side}_{end}"] for end in ("bytes", "ip_bytes", "pkts"))
+    payload = _count(logged)
+    is_doubted = _is_true(logged.is_null() | (logged > whole * 4 + 65_536))
+    places = as_places(np.flatnonzero(is_doubted))
+    is_tcp = _is_true(connections["proto"][places] == "tcp")
+    header = pl.Series(np.where(is_tcp, _HEADER_BYTES["tcp"], _HEADER_BYTES["udp"]))
+    payload[is_doubted] = _count(whole[places] - packets[places] * header)
+    return payload
 
 
 def _flags(connections: pl.DataFrame) -> np.ndarray:
@@ -191,15 +193,12 @@ def _events(events: pl.DataFrame, **columns: pl.Series | np.ndarray) -> pl.DataF
 def _names(events: pl.DataFrame) -> dict[str, pl.DataFrame]:
     events = _where(events, events["name"].is_not_null())
     names, places = distinct_values(events["name"])
-    via = (
-        pl.when(pl.col("type").eq_missing("CONNECT"))
-        .then(pl.lit("connect", NAME))
-        .when(pl.col("kind") == "tls")
-        .then(pl.lit("tls", NAME))
-        .otherwise(pl.lit("http", NAME))
-    )
+    is_tls, is_connect = _is_true(events["kind"] == "tls"), _is_true(events["type"] == "CONNECT")
+    via = pl.Series(["http", "tls", "connect"], dtype=NAME)[
+        as_places(np.where(is_connect, 2, is_tls))
+    ]
     name, domain = (text.cast(NAME)[places] for text in (names, registered_domains(names)))
-    return {"names": _events(events, name=name, domain=domain, via=events.select(via).to_series())}
+    return {"names": _events(events, name=name, domain=domain, via=via)}
 
 
 def _lookups(events: pl.DataFrame) -> dict[str, pl.DataFrame]:
