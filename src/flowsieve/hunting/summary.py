@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import IntFlag
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -98,6 +99,9 @@ class Table:
             return filled[0] if filled else self.schema.to_frame()
         # Most rows of one batch have no match in another, and need only be copied.
         rows = pl.concat(filled, rechunk=False)
+        spans: list[Any] = sorted((frame["hour"].min(), frame["hour"].max()) for frame in filled)
+        if all(before[1] < after[0] for before, after in pairwise(spans)):  # As a store's files.
+            return rows.rechunk()
         groups = Groups(rows, (*self.keys, "hour"))
         is_single = pl.Series((groups.sizes == 1).take(groups.of_row))
         shared = self.group(rows.filter(~is_single))

@@ -12,6 +12,8 @@ from flowsieve.records.factors import NAME
 
 RECENT_HOURS = 7 * 24
 """Searched for a slow beacon's earlier beats: enough for one that comes twice a day."""
+FILES_AT_ONCE = 16
+"""Searched in one query, which shares out its fixed cost and spreads over the cores."""
 TARGETS = {"channels": "peer", "names": "domain", "lookups": "domain"}
 NO_CONTACTS = pl.Schema(
     {"host": NAME, "target": NAME, "first": pl.Int64(), "last": pl.Int32()}
@@ -57,12 +59,12 @@ class StoredHistory:
         parts = [known.with_columns(time=pl.lit(0, pl.Int64)).clear()]
         for name, files in self.recent_files.items() if known.height else ():
             parts += (
-                pl.scan_parquet(read())
+                pl.scan_parquet([read() for read in files[start : start + FILES_AT_ONCE]])
                 .rename({TARGETS[name]: "target"})
                 .filter(is_wanted)
                 .select("host", "target", time=beats.time_ms(pl.col("beats").list.first()))
                 .collect()
-                for read in files
+                for start in range(0, len(files), FILES_AT_ONCE)
             )
         earliest = self.start - RECENT_HOURS * HOUR_MS
         return (

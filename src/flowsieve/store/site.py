@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from threading import Thread
 from time import time
 
 from flowsieve.alerting.alert import SEVERITIES, Alert
 from flowsieve.hunting.pipeline import Outcome, Settings, Tally, find_alerts, summaries
+from flowsieve.hunting.popularity import load_lists
 from flowsieve.hunting.spool import Spool, size_of
 from flowsieve.hunting.summary import Summary, merge
 from flowsieve.readers.contract import ReadOptions
@@ -105,6 +107,7 @@ class SiteStore:
             raise InputError("The store has no hour between --since and --until. Times are UTC.")
         # The triage page has the medium alerts, whatever this run is to print.
         least = min(settings.min_severity, "medium", key=SEVERITIES.index)
+        Thread(target=load_lists).start()  # While Polars unpacks the day.
         with Spool() as spool, self.summaries.before(first) as history:
             for summary in self.summaries.between(first, through):
                 spool.add(summary)
