@@ -60,6 +60,5 @@ def summarise_files(files: Sequence[TrafficFile], options: ReadOptions, spool: S
         for chore in chores:
             chore()
 
-    # One more than the cores, as each often waits for the GIL or for Polars' pool.
-    map_threads(take_shares, range(min(thread_count() + 1, MOST_READERS)), spare=1)
+    map_threads(take_shares, range(min(thread_count(), MOST_READERS)))
     return tally

@@ -57,19 +57,16 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
-def map_threads(
-    work: Callable[[Item], Answer], items: Iterable[Item], spare: int = 0
-) -> list[Answer]:
+def map_threads(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
     """``[work(item) for item in items]``, spread over the caller's thread and the pool's.
 
     After an error or Ctrl-C no further item starts, and those under way end at their next call
-    of this function or of `stop_if_cancelled`. Work that often waits may ask for `spare` threads.
+    of this function or of `stop_if_cancelled`.
     """
     stop_if_cancelled()
     items = list(items)
     if len(items) < 2 or (threads := thread_count()) == 1:
         return [work(item) for item in items]
-    threads += spare
     answers: list[Any] = [None] * len(items)
     places = iter(range(len(items)))
     failures: list[BaseException] = []
